@@ -1,0 +1,36 @@
+"""What a node's work costs, and the battery that pays for it."""
+
+from shared.errors import InputError
+from shared.schema.scenario import Node
+
+
+class Power:
+    """Costs are in joules. `macs` is the scheme's count of operations for one frame."""
+
+    def __init__(self, node: Node, macs: int) -> None:
+        hardware = node.group.hardware
+        self.compute_s = macs / hardware.macs_per_s
+        if self.compute_s * node.group.fps > 1:
+            raise InputError(
+                f"nodes.{node.group.name}.fps: a frame takes {macs:,} operations, so '{hardware.kind}' "
+                f"hardware manages {1 / self.compute_s:.3g} a second. Lower fps, or raise hardware.macs_per_s."
+            )
+        self.compute_j = hardware.capture_j + self.compute_s * hardware.compute_w
+        self.wake_j = (hardware.wake_s + hardware.beacon_s) * hardware.radio_w
+        radiated_w = 1e-3 * 10 ** (node.group.link.tx_power_dbm / 10)
+        self.send_w = hardware.radio_w + radiated_w / hardware.amplifier_efficiency
+        self.listen_w = hardware.radio_w
+        self.flat = False
+        self._idle_w, self._idle_since_s = hardware.idle_w, node.group.join_s
+        self._charge_j = node.group.battery_j
+
+    def draw(self, energy_j: float) -> float:
+        """Take energy from the battery, and return what it had to give."""
+        if energy_j > self._charge_j:
+            energy_j, self.flat = self._charge_j, True
+        self._charge_j -= energy_j
+        return energy_j
+
+    def idle_until(self, time_s: float) -> float:
+        elapsed_s, self._idle_since_s = time_s - self._idle_since_s, time_s
+        return self.draw(self._idle_w * elapsed_s)

@@ -1,0 +1,1 @@
+"""Measured traces: from a text table to an SNR at any time."""

@@ -1,0 +1,65 @@
+"""Run the edge receiver for a channel: classify, score, show the live log and write the records."""
+
+import contextlib
+import sys
+from pathlib import Path
+
+from edge_receiver import records
+from edge_receiver.live import choose_view
+from edge_receiver.verdict import describe
+from shared.arguments import command_parser
+from shared.errors import explain, run_command
+from shared.peer import Ended, Peer, add_peer_arguments
+from shared.plugins import Plugins
+from shared.process import POLL_S
+from shared.wire import Deliveries, End, Hello
+from shared.workload import open_workload
+
+
+def main() -> int:
+    parser = command_parser("edge_receiver", __doc__)
+    parser.add_argument(
+        "--out", type=Path, help="a new folder for the records (default: under runs/)"
+    )
+    parser.add_argument("--quiet", action="store_true", help="show no live log")
+    add_peer_arguments(parser)
+    arguments = parser.parse_args()
+    out = arguments.out or records.new_folder(Path("runs"), "run")
+    records.check_unused(out, allowed=(records.SCENARIO,) if arguments.supervised else ())
+    plugins = Plugins(arguments.plugin)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+
+    def work(peer: Peer) -> None:
+        welcome, scenario = peer.join(Hello("edge"))
+        from edge_receiver.edge import Edge  # imports torch, which --help should not wait for
+
+        edge = Edge(scenario, open_workload(scenario), plugins, welcome.notes)
+        edge.begin(out)
+        view = choose_view(scenario, welcome.paced, arguments.quiet)
+        peer.send(edge.ready)
+        try:
+            while True:
+                if isinstance(message := peer.receive(POLL_S), Deliveries):
+                    answers, rows = edge.handle(message)
+                    peer.send(answers)
+                    view.show(rows)
+        except Ended as ended:
+            end = ended.message
+        except Exception as error:
+            end = End([explain(error)])
+        with contextlib.suppress(OSError):
+            view.close()
+        try:
+            summary = edge.finish(end.faults, end.rejected_messages + peer.rejected)
+        except OSError as error:
+            end = End([*end.faults, f"cannot write the summary: {error.strerror}"])
+        else:
+            if not arguments.supervised:
+                print(describe(summary, out), flush=True)
+        peer.send(end)
+        raise Ended(end)
+
+    return Peer("edge", arguments).serve(work)
+
+
+run_command(main)

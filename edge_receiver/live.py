@@ -1,0 +1,157 @@
+"""The live view: a line for each frame under a paced run, and progress under a fast one."""
+
+import sys
+import time
+from collections import deque
+from dataclasses import dataclass, field
+
+from rich.console import Console
+from rich.live import Live
+from rich.panel import Panel
+from rich.progress import Progress
+from rich.table import Table
+from rich.text import Text
+
+from edge_receiver.records import Row, from_cell
+from shared.errors import printable
+from shared.schema.scenario import Scenario
+
+BARS = "▁▂▃▄▅▆▇█"
+SPARK_RANGE_DB = (-15.0, 15.0)
+PANEL_NODES, HISTORY = 8, 240
+REDRAW_S, PROGRESS_LINE_S = 0.1, 2.0
+
+
+class View:
+    def show(self, rows: list[Row]) -> None:
+        """Called with each batch of rows once it is on disk."""
+
+    def close(self) -> None:
+        """Give the terminal back."""
+
+
+@dataclass
+class _Recent:
+    frames: int = 0
+    correct: int = 0
+    rows: deque[Row] = field(default_factory=lambda: deque(maxlen=HISTORY))
+
+
+class Lines(View):
+    def __init__(self, scenario: Scenario) -> None:
+        self._width = min(20, max(len(node.name) for node in scenario.expand()))
+        self._nodes: dict[str, _Recent] = {}
+
+    def _line(self, row: Row) -> str:
+        node = self._nodes.setdefault(row.node, _Recent())
+        node.frames, node.correct = node.frames + 1, node.correct + row.correct
+        snr = "    -" if row.snr_db is None else f"{row.snr_db:5.1f}"
+        answer = from_cell(row.prediction) if row.status == "delivered" else f"({row.status})"
+        return printable(
+            f"{row.time_s:6.2f}s {from_cell(row.node):<{self._width}} SNR {snr} dB  CR {row.cr:.3f} "
+            f"{row.symbols:3} sym  {answer:<11} {'right' if row.correct else 'WRONG'}  "
+            f"acc {node.correct / node.frames:6.1%}"
+        )
+
+    def show(self, rows: list[Row]) -> None:
+        if rows:
+            print("\n".join(map(self._line, rows)), flush=True)
+
+
+class Dashboard(Lines):
+    """The lines scroll above a panel with each node's recent SNR and CR."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        super().__init__(scenario)
+        self._scenario, self._drawn_at = scenario, 0.0
+        self._waiting: list[Text] = []
+        self._live = Live(console=Console(highlight=False), auto_refresh=False)
+
+    def show(self, rows: list[Row]) -> None:
+        for row in rows:
+            self._waiting.append(Text(self._line(row), style="" if row.correct else "red"))
+            self._nodes[row.node].rows.append(row)
+        if time.monotonic() - self._drawn_at > REDRAW_S:
+            self._draw()
+
+    def _draw(self) -> None:
+        if self._waiting:
+            self._live.start()
+            self._live.update(self._panel())
+            self._live.console.print(Text("\n").join(self._waiting), no_wrap=True, overflow="crop")
+            self._waiting, self._drawn_at = [], time.monotonic()
+
+    def _panel(self) -> Panel:
+        span = min(HISTORY, max(4, (self._live.console.width - self._width - 36) // 2))
+        table = Table(
+            "node",
+            "SNR, -15 to 15 dB",
+            "dB",
+            "CR, 0 to 1",
+            "CR",
+            "accuracy",
+            box=None,
+            padding=(0, 1, 0, 0),
+        )
+        low, high = SPARK_RANGE_DB
+        for name, node in sorted(self._nodes.items())[:PANEL_NODES]:
+            rows = list(node.rows)[-span:]
+            snrs = [low if row.snr_db is None else row.snr_db for row in rows]
+            table.add_row(
+                Text(from_cell(name)[: self._width]),
+                Text(_sparkline([(snr - low) / (high - low) for snr in snrs]).rjust(span), "cyan"),
+                f"{snrs[-1]:5.1f}",
+                Text(_sparkline([row.cr for row in rows]).rjust(span), "yellow"),
+                f"{rows[-1].cr:.3f}",
+                f"{node.correct / node.frames:7.1%}",
+            )
+        now_s = max(node.rows[-1].time_s for node in self._nodes.values())
+        hidden = len(self._nodes) - PANEL_NODES
+        title = f"{now_s:.0f} of {self._scenario.duration_s:g} s" + (
+            f", {hidden} more nodes" if hidden > 0 else ""
+        )
+        return Panel(table, title=title)
+
+    def close(self) -> None:
+        self._draw()
+        self._live.stop()
+
+
+def _sparkline(shares: list[float]) -> str:
+    return "".join(BARS[min(max(int(share * len(BARS)), 0), len(BARS) - 1)] for share in shares)
+
+
+class ProgressBar(View):
+    def __init__(self, scenario: Scenario) -> None:
+        self._progress = Progress(transient=True)
+        self._task = self._progress.add_task("Simulating", total=scenario.duration_s)
+
+    def show(self, rows: list[Row]) -> None:
+        if rows:
+            self._progress.start()
+            self._progress.update(self._task, completed=rows[-1].time_s)
+
+    def close(self) -> None:
+        self._progress.stop()
+
+
+class ProgressLines(View):
+    def __init__(self, scenario: Scenario) -> None:
+        self._duration_s, self._frames, self._shown_at = scenario.duration_s, 0, 0.0
+
+    def show(self, rows: list[Row]) -> None:
+        self._frames += len(rows)
+        if rows and time.monotonic() - self._shown_at > PROGRESS_LINE_S:
+            self._shown_at, share = time.monotonic(), rows[-1].time_s / self._duration_s
+            print(
+                f"[{'#' * round(30 * share):.<30}] {share:4.0%}  {self._frames:,} frames",
+                flush=True,
+            )
+
+
+def choose_view(scenario: Scenario, paced: bool, quiet: bool) -> View:
+    if quiet:
+        return View()
+    if sys.stdout.isatty():
+        return Dashboard(scenario) if paced else ProgressBar(scenario)
+    return Lines(scenario) if paced else ProgressLines(scenario)

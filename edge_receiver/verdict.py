@@ -1,0 +1,105 @@
+"""A run's summary in words, for the terminal and the report."""
+
+from pathlib import Path
+from typing import Any
+
+from shared.errors import printable
+
+MOST_NODES = 12
+COLUMNS = (
+    "node",
+    "frames",
+    "lost",
+    "accuracy",
+    "95% interval",
+    "symbols",
+    "CR",
+    "all uses",
+    "target",
+)
+
+
+def node_verdict(node: dict[str, Any]) -> str:
+    if not node["frames"]:
+        return "no frames"
+    target = f"{100 * node['target_accuracy']:g}%"
+    if node["target_met"]:
+        return f"{target} met"
+    near = node["accuracy_interval"][1] >= node["target_accuracy"]
+    return f"{target} missed" + (", within sampling error" if near else "")
+
+
+def headline(summary: dict[str, Any]) -> str:
+    if not summary["complete"]:
+        return f"INCOMPLETE: {'; '.join(summary['faults'])}."
+    nodes = [node for node in summary["nodes"].values() if node["frames"]]
+    if not nodes:
+        return "No frame was due."
+    missed = [node for node in nodes if not node["target_met"]]
+    if not missed:
+        return "Target met by every node." if len(nodes) > 1 else "Target met."
+    near = all(node_verdict(node).endswith("error") for node in missed)
+    count = f" by {len(missed):,} of {len(nodes):,} nodes" if len(nodes) > 1 else ""
+    return f"Target missed{count}" + (", within sampling error." if near else ".")
+
+
+def table_row(name: str, totals: dict[str, Any]) -> tuple[str, ...]:
+    if not totals["frames"]:
+        return (name, "0", *["-"] * (len(COLUMNS) - 2))
+    return (
+        name,
+        f"{totals['frames']:,}",
+        f"{totals['frames'] - totals['delivered']:,}",
+        f"{totals['accuracy']:.1%}",
+        "{:.1%} to {:.1%}".format(*totals["accuracy_interval"]),
+        f"{totals['mean_symbols']:,.1f}",
+        f"{totals['mean_cr']:.3f}",
+        f"{totals['mean_channel_uses']:,.1f}",
+        "" if "nodes" in totals else node_verdict(totals),
+    )
+
+
+def remarks(summary: dict[str, Any]) -> list[str]:
+    lines = []
+    if summary["delivered"]:
+        energy, latency = summary["energy_j"], summary["latency_s"]
+        per_frame = ", ".join(
+            f"{1e3 * energy[part] / summary['frames']:.3g} mJ {part}" for part in energy
+        )
+        lines.append(f"Energy a frame: {per_frame}.")
+        lines.append(
+            f"Latency: median {1e3 * latency['p50']:,.4g} ms, 99th percentile {1e3 * latency['p99']:,.4g} ms."
+        )
+    if summary["dropped"]:
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in summary["dropped"].items())
+        lines.append(f"Lost frames count as wrong: {causes}.")
+    if outside := summary["frames_outside_calibration"]:
+        lines.append(f"{outside:,} frames met an SNR outside the calibrated -25 to 25 dB.")
+    if rejected := summary["rejected_messages"]:
+        lines.append(f"{rejected:,} malformed or unexpected messages were rejected.")
+    return [*lines, f"Distinct images: {summary['distinct_images']:,}.", *summary["notes"]]
+
+
+def worst_first(summary: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    return sorted(
+        summary["nodes"].items(), key=lambda n: (n[1]["accuracy"] or 0) - n[1]["target_accuracy"]
+    )
+
+
+def describe(summary: dict[str, Any], folder: Path) -> str:
+    crowded = len(summary["nodes"]) > MOST_NODES
+    nodes = worst_first(summary)[:MOST_NODES] if crowded else list(summary["nodes"].items())
+    rows = [COLUMNS, *(table_row(*node) for node in nodes), table_row("all nodes", summary)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligns = ["<", *">" * (len(COLUMNS) - 2), "<"]
+    table = [
+        "  ".join(
+            f"{cell:{align}{width}}" for cell, align, width in zip(row, aligns, widths, strict=True)
+        ).rstrip()
+        for row in rows
+    ]
+    more = (
+        [f"The table shows the {MOST_NODES} nodes furthest below their target."] if crowded else []
+    )
+    lines = ["", *table, "", *more, *remarks(summary), headline(summary), f"Records: {folder}"]
+    return "\n".join(map(printable, lines))

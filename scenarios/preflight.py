@@ -1,0 +1,51 @@
+"""Find whatever is wrong with a scenario before any process starts."""
+
+import os
+from dataclasses import dataclass
+
+from channel.deployment import Deployment
+from channel.energy import Power
+from edge_receiver.records import resolve
+from sensor_node.sensor import Camera, Sensor
+from shared.plugins import Plugins
+from shared.schema.scenario import Scenario
+from shared.workload import open_workload
+
+MOST_SINGLE_NODE_PROCESSES = 8
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A resolved scenario, with the parts that were built to check it, unused as yet."""
+
+    scenario: Scenario
+    camera: Camera
+    sensor: Sensor
+    deployment: Deployment
+
+
+def preflight(scenario: Scenario, plugins: Plugins, camera: Camera | None = None) -> Checked:
+    """`camera` is an earlier one for the same model and images, with its cached features."""
+    if camera is None:
+        camera = Camera(open_workload(scenario))
+        camera.workload.bundle.verify()
+    scenario = resolve(scenario, camera.workload)
+    if scenario.device == "cuda":
+        from shared.networks.loading import choose_device  # imports torch
+
+        choose_device(scenario.device)
+    nodes = scenario.expand()
+    sensor = Sensor(scenario, nodes, camera, plugins)
+    for node, macs in zip(nodes, sensor.ready.macs, strict=True):
+        Power(node, macs)
+    return Checked(scenario, camera, sensor, Deployment(scenario, plugins))
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def sensor_processes(scenario: Scenario) -> int:
+    nodes = sum(group.count for group in scenario.nodes)
+    usual = nodes if nodes <= MOST_SINGLE_NODE_PROCESSES else min(16, max(1, cores() - 1))
+    return min(nodes, scenario.sensor_processes or usual)

@@ -1,0 +1,67 @@
+"""Run a scenario: start its sensors, channel and edge receiver, and write the records.
+
+Examples:
+
+  python -m scenarios.run fading_walk.yaml
+  python -m scenarios.run fading_walk.yaml --fast --set policy=table --seed 7
+  python -m scenarios.run my_site.yaml --model models/birds --data photos --out runs/birds
+"""
+
+import signal
+import sys
+from pathlib import Path
+
+from edge_receiver import records
+from edge_receiver.verdict import describe
+from scenarios.launcher import Launcher
+from scenarios.preflight import preflight
+from shared.arguments import command_parser
+from shared.errors import InputError, printable, run_command
+from shared.plugins import Plugins, add_plugin_argument, plugin_file
+from shared.scenario_file import add_scenario_arguments, scenario_from_arguments
+
+
+def main() -> int:
+    parser = command_parser("scenarios.run", __doc__)
+    add_scenario_arguments(parser)
+    parser.add_argument(
+        "--out", type=Path, help="a new folder for the records (default: under runs/)"
+    )
+    parser.add_argument(
+        "--check", action="store_true", help="check the scenario and its files, and stop"
+    )
+    add_plugin_argument(parser)
+    arguments = parser.parse_args()
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+
+    scenario = scenario_from_arguments(arguments)
+    plugin_files = [plugin_file(source) for source in arguments.plugin]
+    try:
+        checked = preflight(scenario, Plugins(plugin_files))
+    except InputError as error:
+        raise InputError(f"{arguments.scenario}: {error}") from None
+    if arguments.check:
+        print(*checked.deployment.notes, f"{arguments.scenario} is sound.", sep="\n")
+        return 0
+
+    out = arguments.out or records.new_folder(Path("runs"), Path(arguments.scenario).stem)
+    launcher = Launcher(checked.scenario, out, plugin_files, arguments.fast, quiet=False)
+    del checked
+    try:
+        summary = launcher.run()
+    except KeyboardInterrupt:
+        print(describe(launcher.summary, out))
+        raise
+    from scenarios.report import write_report  # slow to import, so not before the first frame
+
+    print(describe(summary, out), flush=True)
+    if not summary["complete"]:
+        print(f"error: {printable('; '.join(summary['faults']))}", file=sys.stderr)
+    print(f"Report: {write_report(out)}")
+    return 0 if summary["complete"] else 1
+
+
+if __name__ == "__main__":
+    run_command(main)

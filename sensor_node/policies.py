@@ -1,0 +1,92 @@
+"""Policies choose how many symbols of a frame's ordered code to send."""
+
+import bisect
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from shared.belief import Belief
+from shared.errors import InputError
+from shared.schema import methods
+from shared.schema.scenario import Node
+from shared.signals import SNR_GRID_DB, Floats, at_snr
+from shared.wire import Grant
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a policy knows before the run. Tables are accuracies, as `[SNR_GRID_DB, lengths]`."""
+
+    node: Node
+    lengths: list[int]
+    table: Floats  # over AWGN, with a known gain
+    pilot_loss: Floats  # the factor on it, when the edge estimates this node's gain from pilots
+    calibration_images: int
+
+
+class Choice(NamedTuple):
+    """`symbols` is one of the lengths. At each of `pauses`, the node asks whether to go on."""
+
+    symbols: int
+    predicted_accuracy: float | None = None
+    pauses: tuple[int, ...] = ()
+
+
+class Policy(ABC):
+    """Each node has its own. A plugin's policy is built as `YourPolicy(context, **options)`."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    @abstractmethod
+    def choose(self, grant: Grant, chances: Floats) -> Choice:
+        """Called for each frame in order. `chances` is Pre-Net's table for this one image."""
+
+
+class Fixed(Policy):
+    def __init__(self, context: Context, spec: methods.Fixed) -> None:
+        super().__init__(context)
+        lengths = context.lengths
+        wanted = spec.symbols or math.ceil(round((spec.cr or 1) * lengths[-1], 6))
+        if spec.symbols and wanted not in lengths:
+            raise InputError(
+                f"the model cannot send {wanted} symbols. It sends {', '.join(map(str, lengths))}."
+            )
+        column = bisect.bisect_left(lengths, wanted)
+        self._symbols, self._accuracy = lengths[column], context.table[:, column]
+
+    def choose(self, grant: Grant, chances: Floats) -> Choice:
+        return Choice(self._symbols, float(at_snr(self._accuracy, grant.snr_estimate_db)))
+
+
+class TableLookup(Policy):
+    """The paper's eq. 9, which takes the estimate for the truth. Out of reach, it sends all."""
+
+    def __init__(self, context: Context, spec: methods.TableLookup) -> None:
+        super().__init__(context)
+        self._spec = spec
+
+    def choose(self, grant: Grant, chances: Floats) -> Choice:
+        accuracy = at_snr(self.context.table, grant.snr_estimate_db - self._spec.margin_db)
+        enough = accuracy >= self._spec.target_accuracy
+        column = int(enough.argmax()) if enough.any() else -1
+        return Choice(self.context.lengths[column], float(accuracy[column]))
+
+
+class Incremental(Policy):
+    """Offers the whole code in rounds, each long enough to matter. The edge decides when to stop."""
+
+    def __init__(self, context: Context, spec: methods.Incremental) -> None:
+        super().__init__(context)
+        self._belief, self._step_db = Belief(context.node), spec.step_db
+
+    def choose(self, grant: Grant, chances: Floats) -> Choice:
+        expected_db = float(self._belief.update(grant) @ SNR_GRID_DB)
+        step = round(10 ** ((self._step_db - expected_db) / 10))
+        *shorter, full = self.context.lengths
+        pauses = [0]
+        for length in shorter:
+            if length - pauses[-1] >= step:
+                pauses.append(length)
+        return Choice(full, None, tuple(pauses[1:]))

@@ -1,0 +1,136 @@
+"""A model bundle: a folder of data files, each vouched for by a checksum in its manifest."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, ValidationError, model_validator
+from safetensors import SafetensorError
+from safetensors.numpy import load
+
+from shared.datasets import ASSETS
+from shared.errors import InputError, suggest
+from shared.signals import SNR_GRID_DB, Floats
+
+FORMAT_VERSION = 1
+MODELS = ASSETS / "models"
+MANIFEST = "manifest.json"
+BACKBONE, CODEC = "backbone.onnx", "codec.onnx"
+DECODER, HEAD, SEEN = "decoder.safetensors", "head.safetensors", "seen.safetensors"
+TABLE = "accuracy.json"
+FILES = (BACKBONE, CODEC, DECODER, HEAD, SEEN, TABLE)
+MAX_FILE_BYTES = 2**31
+MAX_SYMBOLS = 2**18
+
+
+class Manifest(BaseModel):
+    format_version: Literal[1] = 1
+    name: str
+    recipe: Literal["compact", "paper"]
+    classes: list[str] = Field(min_length=2)
+    image_size: int = Field(ge=1, le=4096)
+    image_channels: Literal[1, 3]
+    lengths: list[Annotated[int, Field(ge=1, le=MAX_SYMBOLS)]] = Field(min_length=1, max_length=256)
+    backbone_macs: int = Field(ge=0)
+    codec_macs: int = Field(ge=0)
+    run_data: str
+    training: dict[str, Any]
+    checksums: dict[str, str]
+
+
+class Table(BaseModel):
+    """Accuracy on the held-out images, as `[SNR_GRID_DB, lengths]`.
+
+    `accuracy[0]` is for a known gain and SNR. `accuracy[n]` is for a gain estimated from `n` pilots
+    and an SNR that the encoder knew only roughly, as on a fading link.
+    """
+
+    images: int = Field(ge=1)
+    clean_accuracy: float
+    confidence_bias: float
+    snr_db: list[float]
+    accuracy: dict[int, list[list[Annotated[float, Field(ge=0, le=1)]]]]
+
+    @model_validator(mode="after")
+    def _check_grid(self) -> Self:
+        if self.snr_db != SNR_GRID_DB.tolist() or 0 not in self.accuracy:
+            raise ValueError("the table must hold a known gain, at each dB from -25 to 25")
+        return self
+
+    def with_pilots(self, pilots: int) -> Floats:
+        """The table for the most pilots that were measured and do not exceed `pilots`."""
+        return np.array(self.accuracy[max(n for n in self.accuracy if n <= pilots)])
+
+
+def shipped_models() -> list[str]:
+    return sorted(path.parent.name for path in MODELS.glob(f"*/{MANIFEST}"))
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+class Bundle:
+    """An opened bundle. `model` is a shipped model's name or a folder."""
+
+    def __init__(self, model: str) -> None:
+        self.folder = MODELS / model if model in shipped_models() else Path(model)
+        if not self.folder.is_dir():
+            hint = suggest(model, shipped_models())
+            raise InputError(f"'{model}' is not a folder or a shipped model. {hint}")
+        content = self._read_unchecked(MANIFEST)
+        try:
+            self.manifest = Manifest.model_validate_json(content)
+        except ValidationError as error:
+            first = error.errors()[0]
+            if first["loc"] == ("format_version",):
+                raise InputError(
+                    f"{self.folder} has bundle format {first['input']}, and this release reads "
+                    f"format {FORMAT_VERSION}. Upgrade the simulator."
+                ) from None
+            raise self._damaged(
+                MANIFEST, f"{'.'.join(map(str, first['loc']))} {first['msg']}"
+            ) from None
+        # The manifest holds every file's checksum, so its own covers the bundle.
+        self.fingerprint = checksum(self.manifest.model_dump_json().encode())[:16]
+        self.classes, self.lengths = self.manifest.classes, self.manifest.lengths
+        self.full_length = self.lengths[-1]
+
+    def _damaged(self, name: str, why: str) -> InputError:
+        return InputError(f"{self.folder / name} is damaged: {why}. Copy or train the model again.")
+
+    def _read_unchecked(self, name: str) -> bytes:
+        path = self.folder / name
+        if not path.is_file():
+            raise InputError(f"{self.folder} is not a whole model bundle: it has no {name}.")
+        if not path.resolve().is_relative_to(self.folder.resolve()):
+            raise InputError(f"{path} is a link that leaves the bundle. Copy the file in instead.")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes.")
+        return path.read_bytes()
+
+    def read(self, name: str) -> bytes:
+        content = self._read_unchecked(name)
+        if checksum(content) != self.manifest.checksums.get(name):
+            raise self._damaged(name, "its checksum differs from the manifest's")
+        return content
+
+    def verify(self) -> None:
+        for name in FILES:
+            self.read(name)
+
+    def tensors(self, name: str) -> dict[str, NDArray[Any]]:
+        try:
+            return load(self.read(name))
+        except SafetensorError as error:
+            raise self._damaged(name, str(error)) from None
+
+    @cached_property
+    def table(self) -> Table:
+        try:
+            return Table.model_validate_json(self.read(TABLE))
+        except ValidationError as error:
+            raise self._damaged(TABLE, error.errors()[0]["msg"]) from None

@@ -1,0 +1,92 @@
+"""The `compact` codec: class evidence, coded into a few ordered symbols."""
+
+import torch
+from torch import Tensor, nn
+
+from shared.networks.attention import ChannelAttention
+from shared.networks.codec import Decoder, Encoder
+from shared.signals import LENGTHS
+
+PROTOTYPES_PER_CLASS = 4
+HIDDEN = 64
+
+
+def increments() -> Tensor:
+    """`[symbols, lengths]`: 1 where a symbol is among those that a length adds to the one before."""
+    index = torch.bucketize(torch.arange(LENGTHS[-1]), torch.tensor(LENGTHS), right=True)
+    return nn.functional.one_hot(index).float()
+
+
+class CompactEncoder(Encoder):
+    """Each increment has mean power 1 by itself, so a prefix is the same whatever follows it."""
+
+    averaging: Tensor
+
+    def __init__(self, head: nn.Linear) -> None:
+        super().__init__()
+        self.head = head.requires_grad_(False)
+        classes, outputs = head.out_features, 2 * LENGTHS[-1]
+        self.codebook = nn.Parameter(torch.randn(classes, outputs))
+        self.hidden = nn.Linear(classes, HIDDEN)
+        self.attention = ChannelAttention(HIDDEN, hidden=16)
+        self.detail = nn.Linear(HIDDEN, outputs, bias=False)
+        members = increments()
+        self.register_buffer("averaging", members / members.sum(0) @ members.T)
+
+    def from_logits(self, logits: Tensor, snr_db: Tensor) -> Tensor:
+        hidden = torch.relu(self.hidden(logits.softmax(1)))
+        detail = self.detail(hidden * self.attention(hidden, snr_db))
+        # Sharpening keeps a doubtful image near one codeword, not in the gap between two.
+        code: Tensor = ((4 * logits).softmax(1) @ self.codebook + detail).view(-1, LENGTHS[-1], 2)
+        power = code.square().sum(2) @ self.averaging
+        return code * torch.rsqrt(power + 1e-12)[..., None]
+
+    def forward(self, features: Tensor, snr_db: Tensor) -> Tensor:
+        return self.from_logits(self.head(features), snr_db)
+
+    def statistics(self, features: Tensor) -> Tensor:
+        chances = self.head(features).softmax(1)
+        top = chances.topk(2).values
+        return torch.cat([chances, top, (1.001 - top[:, :1]).log() / 2], dim=1)
+
+
+class CompactDecoder(Decoder):
+    """Bayes' rule over learned prototype codewords, each of which stands for a mix of classes.
+
+    Evidence adds up symbol by symbol, weighted by SNR. A frame's length alone therefore says
+    nothing, and segments that met different fades combine as they should.
+    """
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        count = classes * PROTOTYPES_PER_CLASS
+        self.prototypes = nn.Parameter(torch.zeros(count, LENGTHS[-1], 2))
+        self.log_prior = nn.Parameter(torch.zeros(count))
+        self.class_logits = nn.Parameter(torch.zeros(count, classes))
+        # How far real codewords scatter about a prototype, which bounds the useful SNR.
+        self.log_scatter = nn.Parameter(torch.tensor(-3.0))
+
+    def _weights(self, snr: Tensor) -> Tensor:
+        return snr / (1 + snr * self.log_scatter.exp())
+
+    def forward(self, symbols: Tensor, snr: Tensor) -> tuple[Tensor, Tensor]:
+        prototypes, weights = self.prototypes[:, : symbols.shape[1]], self._weights(snr)
+        match = (symbols * weights[..., None]).flatten(1) @ prototypes.flatten(1).T
+        evidence = 2 * match - weights @ prototypes.square().sum(2).T
+        # The floor keeps subnormal floats, which are very slow, out of the products below.
+        posterior = (evidence + self.log_prior).log_softmax(1).clamp(min=-40).exp()
+        mixes = self.class_logits.softmax(1)
+        chances = posterior @ mixes
+        return chances, posterior @ mixes.amax(1) - chances.amax(1)
+
+    def every_length(self, symbols: Tensor, snr: Tensor) -> Tensor:
+        """Class probabilities `[lengths, batch, classes]` for all prefixes of full codes."""
+        evidence, total = [], self.log_prior
+        weights = self._weights(snr)[:, None]
+        for start, end in zip([0, *LENGTHS], LENGTHS, strict=False):
+            part = self.prototypes[:, start:end].flatten(1)
+            match = symbols[:, start:end].flatten(1) @ part.T
+            total = total + weights * (2 * match - part.square().sum(1))
+            evidence.append(total)
+        posterior = torch.stack(evidence).log_softmax(2).clamp(min=-40).exp()
+        return posterior @ self.class_logits.softmax(1)

@@ -1,0 +1,102 @@
+"""Change one value of a scenario by its dotted key, as `--set` and sweeps do."""
+
+import copy
+import re
+from functools import cache
+from typing import Any
+
+from shared.errors import InputError, suggest
+from shared.schema import scenario
+from shared.schema.base import Section
+from shared.yaml_file import parse_yaml
+
+# Sections that may be written as a bare kind, and the kind of those that have a usual one.
+_KINDED = {
+    "policy": "pssg",
+    "medium": "dedicated",
+    "estimate": "measured",
+    "hardware": "npu",
+    "mobility": "static",
+    "scheme": None,
+    "fading": None,
+}
+
+
+@cache
+def sections() -> list[type[Section]]:
+    """Every part of the scenario format."""
+    found, queue = [], [Section]
+    while queue:
+        found.append(queue.pop(0))
+        queue += found[-1].__subclasses__()
+    package = scenario.__package__ or ""
+    return [section for section in dict.fromkeys(found) if section.__module__.startswith(package)]
+
+
+def keys_of_kind(kind: object) -> set[str]:
+    matching = (
+        s for s in sections() if "kind" in s.model_fields and s.model_fields["kind"].default == kind
+    )
+    return {key for section in matching for key in section.model_fields}
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set {text}: expected KEY=VALUE, such as policy.target_accuracy=0.92.")
+    return key.strip(), parse_yaml(value, f"--set {key}")
+
+
+def assign(document: dict[str, Any], key: str, value: Any) -> None:
+    """Set `key`, such as `nodes.0.fps`, `nodes.gate.fps` or `nodes.*.fps`, in place."""
+    parts = re.sub(r"\[([^]]*)]", r".\1", key).split(".")
+    try:
+        _assign(document, parts, value)
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
+
+
+def _assign(parent: Any, parts: list[str], value: Any) -> None:
+    if not isinstance(parent, dict | list):
+        raise InputError(f"'{parts[0]}' cannot be set, because {parent!r} has no keys.")
+    for place in _places(parent, parts[0]) if isinstance(parent, list) else [parts[0]]:
+        old = parent[place] if isinstance(parent, list) else parent.get(place)
+        if place in _KINDED and isinstance(old, str):
+            old = {"kind": old}
+        if len(parts) > 1:
+            # YAML aliases share one object between nodes, and only this one is to change.
+            new = {} if old is None else copy.copy(old)
+            _assign(new, parts[1:], value)
+        elif place == "kind":
+            _drop_foreign_keys(parent, value)
+            new = value
+        elif place in _KINDED and isinstance(old, dict) and isinstance(value, str):
+            new = dict(old)
+            _assign(new, ["kind"], value)
+        elif place == "policy" and isinstance(old, dict) and isinstance(value, dict):
+            new = {key: old[key] for key in ("target_accuracy",) if key in old} | value
+        else:
+            new = copy.deepcopy(value)
+        parent[place] = new
+
+
+def _drop_foreign_keys(section: Any, kind: Any) -> None:
+    """On a change of kind, keep what the new kind also has, and any misspelling to report."""
+    old_kinds = [section["kind"]] if "kind" in section else [k for k in _KINDED.values() if k]
+    for key in set().union(*map(keys_of_kind, old_kinds)) - keys_of_kind(str(kind).lower()):
+        section.pop(key, None)
+
+
+def _places(items: list[Any], selector: str) -> list[Any]:
+    names = [
+        str(item.get("name")) if isinstance(item, dict) and "name" in item else None
+        for item in items
+    ]
+    if selector == "*":
+        return list(range(len(items)))
+    if selector in names:
+        return [names.index(selector)]
+    if selector.isdecimal() and int(selector) < len(items):
+        return [int(selector)]
+    choices = [name or str(index) for index, name in enumerate(names)]
+    raise InputError(f"there is no entry '{selector}'. {suggest(selector, [*choices, '*'])}")

@@ -1,0 +1,138 @@
+"""A sensor's or the edge's connection to the channel."""
+
+import argparse
+import json
+import time
+from collections.abc import Callable
+
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from shared import keys, wire
+from shared.errors import InputError, RunError, explain
+from shared.process import (
+    DEFAULT_ADDRESS,
+    POLL_S,
+    REMIND_S,
+    Lifeline,
+    add_process_arguments,
+    say,
+)
+from shared.scenario_file import load_scenario
+from shared.schema.scenario import Scenario
+from shared.wire import End, Hello, Message, Ping, Welcome, WireError
+
+_FAILURES = (
+    zmq.EVENT_DISCONNECTED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+)
+
+
+class Ended(Exception):  # noqa: N818
+    """The channel has ended the run, well or badly."""
+
+    def __init__(self, message: End) -> None:
+        self.message = message
+
+
+class Peer:
+    def __init__(self, role: str, arguments: argparse.Namespace) -> None:
+        self.role, self._arguments = role, arguments
+        self.lifeline = Lifeline(arguments.supervised)
+        self._address = keys.endpoint(arguments.channel, arguments.keys)
+        self._welcomed, self.rejected = False, 0
+        self._socket = zmq.Context.instance().socket(zmq.DEALER)
+        # The channel's window bounds both queues.
+        self._socket.sndhwm = self._socket.rcvhwm = self._socket.linger = 0
+        self._socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
+        if arguments.keys:
+            self._socket.curve_serverkey = keys.secure(self._socket, arguments.keys)[0]
+        self._monitor = self._socket.get_monitor_socket(_FAILURES)
+        self._poller = zmq.Poller()
+        for socket in (self._socket, self._monitor):
+            self._poller.register(socket, zmq.POLLIN)
+        try:
+            self._socket.connect(self._address)
+        except zmq.ZMQError as error:
+            raise InputError(f"cannot connect to {arguments.channel}: {error}") from None
+
+    def send(self, message: Message) -> None:
+        self._socket.send(wire.pack(message))
+
+    def join(self, hello: Hello) -> tuple[Welcome, Scenario]:
+        """Wait for the channel, and take its scenario with this host's model and images."""
+        self.send(hello)
+        began = time.monotonic()
+        remind_at = began + (REMIND_S if self.lifeline.supervised else 1)
+        while not isinstance(welcome := self.receive(POLL_S), Welcome):
+            if (now := time.monotonic()) - began > self._arguments.wait_s:
+                raise RunError(
+                    f"no channel answered at {self._address} within {self._arguments.wait_s:g} s"
+                )
+            if now > remind_at:
+                remind_at = now + REMIND_S
+                say(self.role, f"waiting for the channel at {self._address}")
+        self._welcomed = True
+        document = json.loads(welcome.scenario)
+        document |= {
+            key: value for key in ("model", "data") if (value := getattr(self._arguments, key))
+        }
+        return welcome, load_scenario(document)
+
+    def receive(self, wait_s: float) -> Message | None:
+        """The next message, or None after `wait_s`. Raises `Ended` at the channel's last."""
+        self.lifeline.check()
+        ready = dict(self._poller.poll(round(1000 * wait_s)))
+        # A channel's last words may still be on their way when it hangs up.
+        if ready and self._socket not in ready and not self._socket.poll(200):
+            raise RunError(self._explain_loss())
+        if not ready:
+            return None
+        try:
+            message = wire.unpack(self._socket.recv())
+        except WireError as error:
+            if not self._welcomed:
+                raise RunError(f"cannot understand the channel: {error}") from None
+            self.rejected += 1
+            return None
+        if isinstance(message, End):
+            raise Ended(message)
+        return None if isinstance(message, Ping) else message
+
+    def _explain_loss(self) -> str:
+        self.lifeline.check()
+        if self._welcomed:
+            return "the channel died, stalled or gave this process up"
+        if recv_monitor_message(self._monitor)["event"] == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+            return "the channel does not know this key"
+        return "the channel hung up. Both sides need keys from one set, or neither"
+
+    def serve(self, work: Callable[["Peer"], None]) -> int:
+        """Run `work`, tell the channel of any failure, and return the exit status."""
+        try:
+            work(self)
+            faults = []
+        except Ended as ended:
+            faults = ended.message.faults
+        except Exception as error:
+            faults = [explain(error)]
+            self.send(End(faults))
+        self._monitor.close()
+        self._socket.close(linger=300)
+        zmq.Context.instance().term()
+        # Under a launcher the summary gives the cause, once.
+        if faults and not self.lifeline.supervised:
+            say(self.role, f"error: {'; '.join(faults)}")
+        return 1 if faults else 0
+
+
+def add_peer_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--channel",
+        default=DEFAULT_ADDRESS,
+        metavar="HOST:PORT",
+        help=f"default: {DEFAULT_ADDRESS}",
+    )
+    add("--model", help="where the scenario's model is on this host")
+    add("--data", help="where the scenario's images are on this host")
+    add_process_arguments(parser)

@@ -1,0 +1,1 @@
+"""Baselines that share the channel, the medium and the records with the learned code."""

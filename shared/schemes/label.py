@@ -1,0 +1,88 @@
+"""Send only the label, as one of a set of points spread as far apart as they can be."""
+
+from functools import cache
+
+import numpy as np
+
+from shared.randomness import complex_normal
+from shared.signals import (
+    LENGTHS,
+    SNR_GRID_DB,
+    Floats,
+    Symbols,
+    equalise,
+    estimate_gain,
+    from_db,
+    pilot_count,
+    propagate,
+)
+
+DESIGN_STEPS = 400
+TRIALS = 4000
+
+
+@cache
+def design(classes: int, ends: tuple[int, ...]) -> Symbols:
+    """Codewords `[classes, ends[-1]]` that minimise the union bound on error, at each of `ends`.
+
+    Each stretch between two ends has mean power 1. With one end and enough symbols, the result is
+    the regular simplex, which is the best code there is.
+    """
+    code = (
+        complex_normal(classes, np.arange(classes * ends[-1])).reshape(classes, -1).astype(complex)
+    )
+    starts, sizes = (0, *ends[:-1]), np.diff((0, *ends))
+    for step in range(DESIGN_STEPS + 1):
+        code /= np.sqrt(np.add.reduceat(np.abs(code) ** 2, starts, axis=1) / sizes).repeat(
+            sizes, axis=1
+        )
+        push = np.zeros_like(code)
+        for end in ends:
+            prefix = code[:, :end]
+            likeness = (prefix @ prefix.conj().T).real / end - 9 * np.eye(classes)
+            nearest = likeness.max()
+            weights = np.exp(4 * (likeness - nearest) / max(1 - nearest, 0.05))
+            push[:, :end] += weights @ prefix / weights.sum(1).max()
+        code -= 0.3 * (1 - step / DESIGN_STEPS) * push / np.sqrt(len(ends))
+    return code.astype(np.complex64)
+
+
+class LabelCode:
+    """A code for each length, or with `nested` one code whose prefixes are all good."""
+
+    def __init__(self, classes: int, nested: bool) -> None:
+        self._classes, self._nested = classes, nested
+
+    def codewords(self, length: int) -> Symbols:
+        if self._nested:
+            return design(self._classes, tuple(LENGTHS))[:, :length]
+        return design(self._classes, (length,))
+
+    def posterior(self, symbols: Symbols, snr: Floats) -> Floats:
+        """The chance of each label, from one frame's equalised symbols and their linear SNRs."""
+        evidence = -(np.abs(symbols - self.codewords(len(symbols))) ** 2 * snr).sum(1)
+        odds = np.exp(evidence - evidence.max())
+        return np.asarray(odds / odds.sum())
+
+    def arrival_table(self, pilots: int) -> Floats:
+        """The chance that the label arrives intact, as `[SNR_GRID_DB, LENGTHS]`, by simulation."""
+        labels = np.arange(TRIALS) % self._classes
+        variance = from_db(-SNR_GRID_DB)[:, None, None]
+        table = np.empty((len(SNR_GRID_DB), len(LENGTHS)), dtype=np.float32)
+        for column, length in enumerate(LENGTHS):
+            code = self.codewords(length)
+            noise = complex_normal(length, np.arange(TRIALS * (length + 1))).reshape(TRIALS, -1)
+            # Correlating with the codewords is linear, so it is done once for all SNRs.
+            signal, hiss = code[labels] @ code.conj().T, noise[:, 1:] @ code.conj().T
+            for row, row_variance in enumerate(variance.astype(np.float32)):
+                gain = estimate_gain(1.0, row_variance, pilot_count(length, pilots), noise[:, :1])
+                matches, _ = equalise(
+                    propagate(signal, 1.0, row_variance, hiss), gain, row_variance
+                )
+                table[row, column] = (matches.real.argmax(1) == labels).mean()
+        return table
+
+    def accuracy(self, arrival: Floats, clean_accuracy: float) -> Floats:
+        """A wrong label that arrives wrongly is now and then right."""
+        luck = (1 - clean_accuracy) / (self._classes - 1)
+        return arrival * clean_accuracy + (1 - arrival) * luck

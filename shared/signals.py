@@ -1,0 +1,98 @@
+"""Signal conventions, used alike by the channel, the edge, training and evaluation.
+
+A symbol is one complex channel use, and a frame has mean power 1 over the symbols that it sends.
+The channel gives `y = h z + n`. The noise `n` is circular Gaussian with variance `N0`, half of it
+on each axis, so that the signal-to-noise ratio (SNR) per symbol is `|h|^2 / N0`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Symbols = NDArray[np.complex64]
+Floats = NDArray[np.floating[Any]]
+
+# Models are trained and calibrated over this range.
+SNR_GRID_DB = np.arange(-25.0, 26.0)
+_LOWEST_DB = float(SNR_GRID_DB[0])
+
+# The lengths of compact codes, in symbols.
+LENGTHS = [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64]
+
+
+def from_db(value_db: ArrayLike) -> Floats:
+    return np.power(10.0, np.asarray(value_db) / 10)
+
+
+def to_db(power: ArrayLike) -> Floats:
+    return 10 * np.log10(np.maximum(power, 1e-30))
+
+
+def normalise(symbols: Symbols) -> Symbols:
+    """Scale one frame to mean power 1. A frame of zeros stays silent."""
+    energy = float(np.vdot(symbols, symbols).real)
+    return symbols * np.float32((len(symbols) / energy) ** 0.5) if energy else symbols
+
+
+def propagate(
+    symbols: ArrayLike, gain: ArrayLike, noise_variance: ArrayLike, unit_noise: ArrayLike
+) -> Symbols:
+    """`y = h z + n`, given circular Gaussian noise of variance 1. Arguments broadcast."""
+    received = np.multiply(gain, symbols) + np.sqrt(noise_variance) * unit_noise
+    return np.asarray(received, dtype=np.complex64)
+
+
+def equalise(
+    received: ArrayLike, gain: ArrayLike, noise_variance: ArrayLike
+) -> tuple[Symbols, Floats]:
+    """Undo a gain. Returns the estimates of the sent symbols, and the linear SNR of each."""
+    power = np.maximum(np.square(np.real(gain)) + np.square(np.imag(gain)), 1e-20)
+    symbols = np.multiply(received, np.conj(gain) / power)
+    return np.asarray(symbols, dtype=np.complex64), power / noise_variance
+
+
+def estimate_gain(
+    gain: ArrayLike, noise_variance: ArrayLike, pilots: ArrayLike, unit_noise: ArrayLike
+) -> Symbols:
+    """The least-squares estimate: the mean of the received pilots. With 0 pilots it is exact."""
+    variance = np.where(pilots, np.divide(noise_variance, np.maximum(pilots, 1)), 0.0)
+    return propagate(1.0, gain, variance, unit_noise)
+
+
+def pilot_count(symbols: int, least: int) -> int:
+    """The pilots sent with a segment: `least`, or one for every 32 symbols if that is more."""
+    return max(least, symbols // 32) if least else 0
+
+
+def pilot_penalty(symbols: int, pilots: int) -> float:
+    """The factor by which a gain estimated from pilots raises the noise that a decoder faces.
+
+    The estimate's error has variance `N0 / pilots` and is common to the whole segment, so it adds
+    up over the symbols. About half of it lies along the line between two codewords.
+    """
+    return 1 + symbols / (2 * pilots) if pilots else 1.0
+
+
+def grid_weights(snr_db: Floats) -> Floats:
+    """Spread equally likely SNRs `[frames, points]` over `SNR_GRID_DB`, giving `[frames, grid]`.
+
+    A weighted sum of a table's rows then interpolates it linearly. SNRs outside count as the ends.
+    """
+    frames, points = snr_db.shape
+    size = len(SNR_GRID_DB)
+    place = np.clip(snr_db - SNR_GRID_DB[0], 0, size - 1 - 1e-9)
+    cell = place.astype(np.int64)
+    upper = (place - cell).ravel()
+    cell = (cell + size * np.arange(frames)[:, None]).ravel()
+    weights = np.bincount(cell, 1 - upper, frames * size) + np.bincount(
+        cell + 1, upper, frames * size
+    )
+    return weights.reshape(frames, size) / points
+
+
+def at_snr(table: Floats, snr_db: float) -> Floats:
+    """Interpolate between the rows of a table over `SNR_GRID_DB`. SNRs outside count as the ends."""
+    place = min(max(snr_db - _LOWEST_DB, 0.0), len(SNR_GRID_DB) - 1 - 1e-9)
+    row = int(place)
+    return np.asarray(table[row] + (place - row) * (table[row + 1] - table[row]))

@@ -1,0 +1,171 @@
+"""The messages between processes. Each is the msgpack array `[version, type, fields]`.
+
+Symbols travel as raw little-endian complex64. Nodes are numbered in the scenario's order.
+"""
+
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+
+import msgpack
+from pydantic import ConfigDict, Field, Strict, TypeAdapter, ValidationError
+
+VERSION = 1
+MAX_MESSAGE_BYTES = 64 * 2**20
+MAX_FRAME_SYMBOLS = 2**20
+MAX_HEADER_BYTES = 1024
+SYMBOL_BYTES = 8
+
+Bytes = Annotated[bytes, Strict()]
+Count = Annotated[int, Field(ge=0)]
+
+
+class Hello(NamedTuple):
+    """A sensor runs the named nodes, or else every `parts`-th node from number `part`."""
+
+    role: Literal["sensor", "edge"]
+    nodes: list[str] = []
+    part: Count = 0
+    parts: Annotated[int, Field(ge=1, le=256)] = 1
+
+
+class Welcome(NamedTuple):
+    scenario: str  # as JSON
+    nodes: list[Count]
+    paced: bool
+    notes: list[str]
+
+
+class Ready(NamedTuple):
+    model_fingerprint: str
+    data_fingerprint: str
+    macs: list[Count] = []  # operations for one frame, for each of a sensor's nodes
+
+
+class Grant(NamedTuple):
+    """Leave to capture one frame, with all that the node knows of its link."""
+
+    node: Count
+    frame: Count
+    snr_estimate_db: float
+    correlation: float  # of the scattered part of the gain, between the estimate and the frame
+    budget_symbols: float | None  # the mean payload that the medium can afford this node
+    reports: list[tuple[Count, float | None]]  # earlier frames: the SNR they met, or None if lost
+
+
+class Grants(NamedTuple):
+    grants: list[Grant]
+
+
+class Frame(NamedTuple):
+    """`ends` are where the segments end. The channel sends a later one only if the edge asks."""
+
+    node: Count
+    frame: Count
+    symbols: Bytes
+    ends: list[Count]
+    header: Bytes
+    predicted_accuracy: float | None
+
+
+class Frames(NamedTuple):
+    frames: list[Frame]
+
+
+class Segment(NamedTuple):
+    """Received symbols, with the edge's estimate of the gain from `pilots` (0 if it is exact)."""
+
+    node: Count
+    frame: Count
+    symbols: Bytes
+    gain: tuple[float, float]
+    noise_variance: Annotated[float, Field(gt=0)]
+    pilots: Count
+    header: Bytes
+    asks: bool  # whether the sensor has more, and waits for an answer
+
+
+class Outcome(NamedTuple):
+    """What became of one frame. It goes to the records, and never to the classifier."""
+
+    node: Count
+    frame: Count
+    status: str
+    time_s: float
+    sent_s: float | None
+    snr_db: float | None
+    mean_snr_db: float | None
+    sinr_db: float | None
+    snr_estimate_db: float | None
+    predicted_accuracy: float | None
+    symbols: Count
+    channel_uses: Count
+    rounds: Count
+    latency_s: float | None
+    airtime_s: float
+    compute_energy_j: float
+    radio_energy_j: float
+    idle_energy_j: float
+    x_m: float | None
+    y_m: float | None
+
+
+class Deliveries(NamedTuple):
+    """Events in the order of simulated time: each outcome follows that many of the segments."""
+
+    segments: list[Segment]
+    outcomes: list[tuple[Count, Outcome]]
+
+
+class Answers(NamedTuple):
+    """The edge's reply to one `Deliveries`: node, frame and "more", for each segment that asks."""
+
+    answers: list[tuple[Count, Count, bool]]
+
+
+class Ping(NamedTuple):
+    pass
+
+
+class End(NamedTuple):
+    """The last message either way. Any fault marks the run incomplete, or refuses a peer."""
+
+    faults: list[str] = []
+    rejected_messages: Count = 0
+
+
+Message = Hello | Welcome | Ready | Grants | Frames | Deliveries | Answers | Ping | End
+_TYPES = {kind.__name__: kind for kind in get_args(Message)}
+
+
+class WireError(ValueError):
+    """A message that is not one of the above."""
+
+
+class VersionError(WireError):
+    """A message from a release that speaks another version of the protocol."""
+
+
+def pack(message: Message) -> bytes:
+    return bytes(msgpack.packb((VERSION, type(message).__name__, message)))
+
+
+def unpack(content: bytes) -> Message:
+    try:
+        version, name, fields = msgpack.unpackb(content, max_array_len=65_536, max_map_len=0)
+        if isinstance(version, int) and version != VERSION:
+            raise VersionError(
+                f"protocol version {version} meets version {VERSION}; use one release"
+            )
+        message: Message = _validator(name).validate_python(fields)
+    except VersionError:
+        raise
+    except ValidationError as error:
+        raise WireError(f"malformed {name}: {error.errors()[0]['msg']}") from None
+    except (ValueError, TypeError, KeyError) as error:
+        raise WireError(f"malformed message: {error!r:.100}") from None
+    return message
+
+
+@cache
+def _validator(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_TYPES[name], config=ConfigDict(allow_inf_nan=False))

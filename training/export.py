@@ -1,0 +1,77 @@
+"""Turn trained networks into the ONNX graphs that a sensor runs."""
+
+import logging
+import warnings
+
+import numpy as np
+import onnx
+import torch
+from onnx import numpy_helper
+from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from shared.inference import CODEC_BATCH
+from shared.networks.codec import Encoder
+from shared.networks.prenet import PreNet
+
+
+class _SensorCodec(nn.Module):
+    def __init__(self, encoder: Encoder, prenet: PreNet) -> None:
+        super().__init__()
+        self.encoder, self.prenet = encoder, prenet
+
+    def forward(self, features: Tensor, snr_db: Tensor) -> tuple[Tensor, Tensor]:
+        chances = self.prenet(self.encoder.statistics(features)).sigmoid()
+        return self.encoder(features, snr_db), chances
+
+
+def count_macs(network: nn.Module, *inputs: Tensor) -> int:
+    """Multiply-accumulate operations in convolutions and matrix products, for each frame."""
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
+        network(*(tensor.detach() for tensor in inputs))
+    return int(counter.get_total_flops()) // 2 // len(inputs[0])
+
+
+def export_backbone(backbone: nn.Module, pixels: Tensor) -> tuple[bytes, int]:
+    """The graph for one image, and its operation count. Large weights are stored in 16 bits."""
+    backbone = backbone.cpu().eval().requires_grad_(False)
+    model = _export(backbone, {"pixels": pixels[:1]}, ["features"])
+    casts = []
+    for tensor in model.graph.initializer:
+        weights, name = numpy_helper.to_array(tensor), tensor.name
+        if weights.dtype == np.float32 and weights.size > 1024 and np.abs(weights).max() < 6e4:
+            tensor.CopyFrom(numpy_helper.from_array(weights.astype(np.float16), f"{name}.half"))
+            casts.append(
+                onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            )
+    for cast in casts:
+        model.graph.node.insert(0, cast)
+    return model.SerializeToString(), count_macs(backbone, pixels[:1])
+
+
+def export_codec(encoder: Encoder, prenet: PreNet, features: Tensor) -> tuple[bytes, int]:
+    codec = _SensorCodec(encoder, prenet).eval().requires_grad_(False)
+    inputs = {"features": features[[0] * CODEC_BATCH], "snr_db": torch.zeros(CODEC_BATCH)}
+    model = _export(codec, inputs, ["symbols", "chances"])
+    return model.SerializeToString(), count_macs(codec, *inputs.values())
+
+
+def _export(network: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> onnx.ModelProto:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network,
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=outputs,
+            opset_version=18,
+            verbose=False,
+        )
+    assert program is not None
+    model: onnx.ModelProto = program.model_proto
+    # The exporter's notes hold stack traces, with paths of the machine that trained the model.
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")
+    graph.ClearField("value_info")
+    return model

@@ -1,0 +1,133 @@
+"""Train the `paper` codec with the settings of the paper's Table 3.
+
+ACC scales whole channels and the decoder averages each one, so a feature map matters only through
+its channels' means and mean squares. Training on those is exact, and takes seconds.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from shared.networks.paper import PaperDecoder, PaperEncoder
+from training.noise import add_noise
+from training.progress import steps
+
+LOOPS, EPOCHS, BATCH = 10, 30, 64
+LEARNING_RATE, MOMENTUM, DECAY_EPOCHS, DECAY = 0.001, 0.9, 7, 0.1
+
+# Given a batch's labels, which of the ranked channels each frame sends, as `[batch, channels]`.
+Masking = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class PaperSettings:
+    """The defaults are the paper's. The rest of the fields' values serve ablations and baselines."""
+
+    attention: bool = True
+    beta: float = 1e-4
+    snr_db: tuple[float, float] = (0.0, 25.0)
+    masking: Masking | None = None
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Each channel's mean and mean square over a map of `area` positions, `[images, channels]`."""
+
+    means: Tensor
+    squares: Tensor
+    area: int
+
+    @classmethod
+    def of(cls, maps: Tensor) -> "Moments":
+        area = maps[0, 0].numel()
+        return cls(maps.mean((2, 3)), torch.linalg.vector_norm(maps, dim=(2, 3)) ** 2 / area, area)
+
+    def __getitem__(self, rows: Tensor) -> "Moments":
+        return Moments(self.means[rows], self.squares[rows], self.area)
+
+
+def importance(head: nn.Linear, moments: Moments, labels: Tensor) -> Tensor:
+    """`[classes, channels]`: the gradient of each class's score, times that class's activation."""
+    gradient = head.weight - head.weight.mean(0)
+    members = functional.one_hot(labels, head.out_features).float().T
+    return (gradient * (members @ moments.means) / members.sum(1, keepdim=True).clamp(min=1)).abs()
+
+
+def prefix_mask(rates: Tensor, channels: int) -> Tensor:
+    pairs = torch.ceil(rates * channels / 2 - 1e-4)
+    return (torch.arange(channels) < 2 * pairs[:, None]).float()
+
+
+def transmit(encoder: PaperEncoder, moments: Moments, mask: Tensor, snr_db: Tensor) -> Tensor:
+    """The pooled channels `[batch, channels]` that the decoder sees."""
+    means, squares = moments.means[:, encoder.order], moments.squares[:, encoder.order]
+    gains = encoder.gains(means, snr_db) * mask
+    symbol_power = 2 * (gains.square() * squares).sum(1, keepdim=True) / mask.sum(1, keepdim=True)
+    sent = gains * means * torch.rsqrt(symbol_power + 1e-12)
+    return add_noise(sent, moments.area * 10 ** (snr_db / 10)) * mask
+
+
+class VClub(nn.Module):
+    """The variational CLUB bound on mutual information (eq. 10), with a diagonal Gaussian `q`."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, 2 * outputs))
+
+    def _gaussian(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        mean, raw = self.layers(x).chunk(2, dim=1)
+        return mean, (4 * torch.tanh(raw / 4)).exp()
+
+    def fitting_loss(self, x: Tensor, y: Tensor) -> Tensor:
+        mean, variance = self._gaussian(x)
+        return functional.gaussian_nll_loss(mean, y, variance)
+
+    def bound(self, x: Tensor, y: Tensor) -> Tensor:
+        mean, variance = self._gaussian(x)
+        unpaired = y.var(0, correction=0) + (y.mean(0) - mean).square()
+        return ((unpaired - (y - mean).square()) / (2 * variance)).sum(1).mean()
+
+
+def train_paper(
+    head: nn.Linear, moments: Moments, labels: Tensor, settings: PaperSettings
+) -> tuple[PaperEncoder, PaperDecoder]:
+    """Minimise eq. 11, in alternation with fitting vCLUB's network."""
+    channels, classes = moments.means.shape[1], head.out_features
+    order = importance(head, moments, labels).sum(0).argsort(descending=True)
+    encoder = PaperEncoder(order, settings.attention)
+    decoder = PaperDecoder(channels, classes, moments.area)
+    club = VClub(channels, classes)
+    optimiser = torch.optim.SGD(
+        [*encoder.parameters(), *decoder.parameters()], LEARNING_RATE, MOMENTUM
+    )
+    schedule = torch.optim.lr_scheduler.StepLR(optimiser, DECAY_EPOCHS, DECAY)
+    club_optimiser = torch.optim.Adam(club.parameters())
+
+    def classify(rows: Tensor) -> Tensor:
+        snr_db = torch.empty(len(rows)).uniform_(*settings.snr_db)
+        rates = torch.empty(len(rows)).uniform_(0.1, 0.9)
+        mask = settings.masking(labels[rows]) if settings.masking else prefix_mask(rates, channels)
+        return decoder.logits(transmit(encoder, moments[rows], mask, snr_db))
+
+    for epoch in steps("Training the codec", EPOCHS):
+        batches = torch.randperm(len(labels)).split(BATCH)
+        if settings.beta and epoch % (EPOCHS // LOOPS) == 0:
+            for rows in batches:
+                club_optimiser.zero_grad()
+                club.fitting_loss(
+                    moments.means[rows], classify(rows).softmax(1).detach()
+                ).backward()
+                club_optimiser.step()
+        for rows in batches:
+            logits = classify(rows)
+            loss = functional.cross_entropy(logits, labels[rows])
+            if settings.beta:
+                loss = loss - settings.beta * club.bound(moments.means[rows], logits.softmax(1))
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+        schedule.step()
+    return encoder.eval(), decoder.eval()
