@@ -20,13 +20,12 @@ from shared.schema.scenario import Scenario
 
 START_LIMIT_S = 300
 GRACE_S = 3.0
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def child_environment() -> dict[str, str]:
     """One thread a process, and our own packages whether or not they are installed."""
-    environment = os.environ | dict.fromkeys(
-        ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"
-    )
+    environment = os.environ | ONE_THREAD
     if (ssac.ROOT / "pyproject.toml").exists():
         environment["PYTHONPATH"] = os.pathsep.join(
             filter(None, [str(ssac.ROOT), os.environ.get("PYTHONPATH")])

@@ -54,7 +54,7 @@ def main() -> int:
     except KeyboardInterrupt:
         print(describe(launcher.summary, out))
         raise
-    from scenarios.report import write_report  # slow to import, so not before the first frame
+    from scenarios.run_report import write_report  # slow to import, so not before the first frame
 
     print(describe(summary, out), flush=True)
     if not summary["complete"]:

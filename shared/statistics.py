@@ -2,6 +2,8 @@
 
 import math
 
+from shared.signals import Floats
+
 Z_95 = 1.959964
 
 
@@ -12,6 +14,13 @@ def wilson_interval(share: float, count: float, z: float = Z_95) -> tuple[float,
     return max(0.0, (centre - half) / (1 + z * z / count)), min(
         1.0, (centre + half) / (1 + z * z / count)
     )
+
+
+def mean_interval(right: Floats, draws: int) -> tuple[float, float, float]:
+    """Accuracy and its interval, from each image's share of right answers in `draws` frames."""
+    accuracy, spread = float(right.mean(dtype=float)), float(right.var(dtype=float))
+    worth = min(draws, accuracy * (1 - accuracy) / spread) if spread else 1
+    return accuracy, *wilson_interval(accuracy, len(right) * worth)
 
 
 def aim_for(target: float, margin: float | None, calibration_images: int) -> float:

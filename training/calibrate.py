@@ -12,7 +12,7 @@ from shared.bundle import Table
 from shared.networks.prenet import PreNet
 from shared.signals import SNR_GRID_DB, Floats
 from training.measure import Trial
-from training.progress import steps
+from shared.progress import steps
 
 PILOTS = (1, 2, 4, 8, 16, 64)
 FRAMES_PER_CELL = 12_000

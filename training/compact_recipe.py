@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from shared.networks.compact import PROTOTYPES_PER_CLASS, CompactDecoder, CompactEncoder
 from shared.signals import LENGTHS
 from training.noise import add_noise
-from training.progress import steps
+from shared.progress import steps
 
 BATCH = 256
 

@@ -10,7 +10,7 @@ import torch
 from shared.images import Pixels
 from shared.inference import Graph
 from shared.signals import Floats
-from training.progress import steps
+from shared.progress import steps
 
 PART = 256
 

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from training.backbones import Backbone, freeze_slow_layers
 from training.corpus import Corpus
-from training.progress import steps
+from shared.progress import steps
 
 SAVE_EVERY_S = 20.0
 

@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.progress import track
 
-LOG_EVERY_S = 30.0
 
-
-def steps(title: str, total: int, start: int = 0) -> Iterator[int]:
+def steps(title: str, total: int, start: int = 0, log_every_s: float = 30) -> Iterator[int]:
     """Count from `start` to `total`, and show how far that has come."""
     if sys.stderr.isatty():
         console = Console(stderr=True)
@@ -20,7 +18,7 @@ def steps(title: str, total: int, start: int = 0) -> Iterator[int]:
     began = logged = time.monotonic()
     for step in range(start, total):
         yield step
-        if (now := time.monotonic()) - logged > LOG_EVERY_S:
+        if (now := time.monotonic()) - logged > log_every_s:
             logged = now
             left_min = (now - began) / (step + 1 - start) * (total - step - 1) / 60
             print(

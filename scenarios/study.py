@@ -1,0 +1,189 @@
+"""A study: a base scenario, a grid over its keys, and seeds. It expands to checked points."""
+
+import itertools
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from edge_receiver import records
+from scenarios.preflight import preflight
+from sensor_node.sensor import Camera
+from shared.bundle import checksum
+from shared.errors import InputError, suggest
+from shared.plugins import Plugins
+from shared.scenario_file import SHIPPED, find_file, load_scenario, tidy
+from shared.schema.scenario import Scenario
+from shared.yaml_file import MAX_BYTES, parse_yaml, read_text
+
+STUDIES = SHIPPED / "studies"
+PLAN, POINTS = "sweep.json", "points"
+MAX_POINTS = 100_000
+
+Seed = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
+
+
+class Study(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format_version: Literal[1] = 1
+    description: str = ""
+    scenario: str | dict[str, Any]
+    set: dict[str, Any] = {}
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    seeds: (
+        Annotated[Seed, Field(ge=1, le=MAX_POINTS)] | Annotated[list[Seed], Field(min_length=1)]
+    ) = 5
+    compare: str | None = None
+
+
+class Point(NamedTuple):
+    """One run. `name` is its folder, and changes if anything that decides its result does."""
+
+    name: str
+    cell: list[str | float]  # its value on each of the grid's axes
+    seed: int
+
+
+class Plan(BaseModel):
+    """What `sweep.json` holds: all that the tables need, beside the points' own records."""
+
+    format_version: Literal[1] = 1
+    description: str
+    axes: list[str]
+    compare: str | None
+    points: list[Point]
+
+
+@dataclass(frozen=True)
+class Expanded:
+    plan: Plan
+    scenarios: dict[str, Scenario]
+
+
+def load_study(source: str | Path | Mapping[str, Any]) -> tuple[Study, Path]:
+    """The study, and the folder that its paths are relative to."""
+    document: Any = source
+    label, folder = "study", Path()
+    if isinstance(source, str | Path):
+        path = find_file(source, STUDIES)
+        document, label, folder = (
+            parse_yaml(read_text(path, MAX_BYTES), str(source)),
+            str(source),
+            path.parent,
+        )
+    if not isinstance(document, Mapping):
+        raise InputError(f"{label}: expected keys such as 'scenario:', 'grid:' and 'seeds:'.")
+    document = {str(key).lower(): value for key, value in document.items()}
+    if isinstance(base := document.get("scenario"), Scenario | Path):
+        document["scenario"] = (
+            base.model_dump(mode="json") if isinstance(base, Scenario) else str(base)
+        )
+    for key in document.keys() - Study.model_fields.keys():
+        raise InputError(f"{label}: {key}: unknown key. {suggest(key, Study.model_fields)}")
+    try:
+        study = Study.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"][: 2 if first["loc"][0] == "grid" else 1]))
+        raise InputError(f"{label}: {key}: {first['msg']}.") from None
+    if "seed" in study.grid or "seed" in study.set:
+        raise InputError(
+            f"{label}: give seeds under 'seeds', so that intervals can be taken over them."
+        )
+    if study.compare is not None and study.compare not in study.grid:
+        raise InputError(
+            f"{label}: compare: not a key of the grid. {suggest(study.compare, study.grid)}"
+        )
+    return study, folder
+
+
+def _label(value: Any) -> str | float:
+    if isinstance(value, Mapping):
+        words = [str(value[key]) for key in ("kind", "name") if key in value]
+        return " ".join(
+            words + [f"{k}={_label(v)}" for k, v in value.items() if k not in ("kind", "name")]
+        )
+    return value if isinstance(value, int | float | str) else json.dumps(value, default=str)
+
+
+def expand(
+    study: Study, folder: Path, overrides: list[tuple[str, Any]], plugin_files: list[Path]
+) -> Expanded:
+    """Build and check every point. `overrides` come last, from the command line."""
+    seeds = (
+        range(1, study.seeds + 1)
+        if isinstance(study.seeds, int)
+        else list(dict.fromkeys(study.seeds))
+    )
+    if math.prod(map(len, study.grid.values())) * len(seeds) > MAX_POINTS:
+        raise InputError(f"the study has more points than the limit of {MAX_POINTS:,}.")
+    for key, _ in overrides:
+        if key in study.grid or key == "seed":
+            raise InputError(f"{key} is varied by the study, so the command line cannot set it.")
+    base: Any = study.scenario
+    if isinstance(base, str):
+        base = folder / base if (folder / base).is_file() else base
+    else:
+        base = tidy(base, folder)
+    plugins, code = Plugins(plugin_files), [checksum(path.read_bytes()) for path in plugin_files]
+    cameras: dict[object, Camera] = {}
+    points, scenarios, cells = [], {}, {}
+    for values in itertools.product(*study.grid.values()):
+        cell = [_label(value) for value in values]
+        changes = [*study.set.items(), *zip(study.grid, values, strict=True)]
+        changes = [(key, tidy(value, folder, key.split(".")[-1])) for key, value in changes]
+        try:
+            scenario = load_scenario(base, [*changes, *overrides])
+            images = (scenario.model, scenario.data, scenario.seen_images)
+            checked = preflight(scenario, plugins, cameras.get(images))
+        except InputError as error:
+            raise InputError(f"{describe_cell(list(study.grid), cell)}: {error}") from None
+        cameras[images] = checked.camera
+        identity = checked.scenario.model_dump_json(
+            exclude={"seed": True, "description": True, "provenance": {"versions"}}
+        )
+        if (twin := cells.setdefault(identity, cell)) is not cell:
+            raise InputError(
+                f"the grid's {twin} and {cell} are the same scenario. Does one key undo another?"
+            )
+        digest = checksum(repr((identity, code, checked.deployment.checksums)).encode())[:12]
+        for seed in seeds:
+            points.append(Point(f"{digest}-{seed}", cell, seed))
+            scenarios[points[-1].name] = checked.scenario.model_copy(update={"seed": seed})
+    words = [
+        key for key, values in study.grid.items() if any(isinstance(_label(v), str) for v in values)
+    ]
+    compare = study.compare or next(iter(words or study.grid), None)
+    return Expanded(
+        Plan(description=study.description, axes=list(study.grid), compare=compare, points=points),
+        scenarios,
+    )
+
+
+def describe_cell(axes: list[str], cell: list[str | float]) -> str:
+    return (
+        ", ".join(f"{key}={value}" for key, value in zip(axes, cell, strict=True)) or "the scenario"
+    )
+
+
+def read_plan(folder: Path) -> Plan:
+    try:
+        return Plan.model_validate_json((folder / PLAN).read_bytes())
+    except ValidationError as error:
+        raise InputError(
+            f"{folder / PLAN}: not a sweep of format 1 ({error.errors()[0]['msg']})."
+        ) from None
+
+
+def failure_of(folder: Path, point: Point) -> str | None:
+    """Why a point has no usable records, or None if it has."""
+    own = folder / POINTS / point.name
+    if (own / records.SUMMARY).exists():
+        return "; ".join(records.read_summary(own)["faults"]) or None
+    error = own.with_suffix(".error")
+    return error.read_text(encoding="utf-8") if error.exists() else "it has not run"

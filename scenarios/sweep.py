@@ -1,0 +1,93 @@
+"""Run a study: a scenario over a grid of settings and seeds. It gives tables, figures and a report.
+
+After a kill, or with more seeds, the same command runs only the points that are missing. Example:
+
+  python -m scenarios.sweep policies.yaml --out runs/policies
+"""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shared.arguments import between, command_parser
+from shared.errors import printable, run_command
+from shared.overrides import parse_assignment
+from shared.plugins import add_plugin_argument, plugin_file
+
+if TYPE_CHECKING:
+    from scenarios.tables import Tables
+
+
+def run_study(
+    source: str | Path | Mapping[str, Any],
+    out: Path,
+    overrides: list[tuple[str, Any]],
+    plugin_files: list[Path],
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> "Tables":
+    # Imported late, so that --help is quick and the workers start before the tables' libraries load.
+    from scenarios.dispatch import claim, run_points
+    from scenarios.study import expand, load_study
+
+    expanded = expand(*load_study(source), overrides, plugin_files)
+    claim(out, expanded.plan)
+    run_points(expanded, out, plugin_files, workers, scheduler)
+
+    from scenarios.sweep_report import write_outputs
+    from scenarios.tables import build_tables
+
+    tables = build_tables(out, expanded.plan)
+    write_outputs(out, expanded.plan, tables)
+    return tables
+
+
+def main() -> int:
+    parser = command_parser("scenarios.sweep", __doc__)
+    add = parser.add_argument
+    add("study", help="a YAML file, or a shipped one's name, such as policies.yaml")
+    add("--out", type=Path, help="the folder for the results (default: runs/NAME)")
+    add("--model", help="in place of the scenario's")
+    add("--data", help="in place of the scenario's")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change every point's scenario",
+    )
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "--workers", type=between(int, 1, 1024), help="local processes (default: one a core)"
+    )
+    where.add_argument(
+        "--scheduler", metavar="ADDRESS", help="a Dask scheduler, such as tcp://host:8786"
+    )
+    add_plugin_argument(parser)
+    arguments = parser.parse_args()
+    out = arguments.out or Path("runs", Path(arguments.study).stem)
+    overrides = [*map(parse_assignment, arguments.set)]
+    overrides += [(key, value) for key in ("model", "data") if (value := getattr(arguments, key))]
+    plugin_files = [plugin_file(source) for source in arguments.plugin]
+
+    tables = run_study(
+        arguments.study, out, overrides, plugin_files, arguments.workers, arguments.scheduler
+    )
+    shown = list(tables.results.columns[: tables.results.columns.get_loc("seeds") + 1])
+    shown += [
+        c
+        for c in ("accuracy", "accuracy_low", "accuracy_high", "mean_symbols")
+        if c in tables.results
+    ]
+    print(
+        *map(printable, tables.results[shown].round(4).to_string(index=False).split("\n")), sep="\n"
+    )
+    for point, cause in tables.failures[:20]:
+        print(printable(f"error: left out {point}: {cause}"), file=sys.stderr)
+    print(f"Tables, figures and report.html: {out}")
+    return 1 if tables.failures else 0
+
+
+if __name__ == "__main__":
+    run_command(main)
