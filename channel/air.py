@@ -1,12 +1,19 @@
 """Apply fading and noise to what was sent, for a whole batch of segments at once."""
 
+import struct
 from typing import NamedTuple
 
 import numpy as np
 
-from shared.randomness import branch, complex_normal
-from shared.signals import estimate_gain, propagate
+from shared.randomness import complex_normal
+from shared.signals import propagate
 from shared.wire import MAX_FRAME_SYMBOLS, SYMBOL_BYTES, Segment
+
+_COMPLEX = struct.Struct("<ff")
+_PILOT = _COMPLEX.pack(1, 0)
+_PART = np.dtype(
+    [("length", "i8"), ("shift", "i8"), ("key", "u8"), ("gain", "c8"), ("variance", "f4")]
+)
 
 
 class Sent(NamedTuple):
@@ -14,7 +21,7 @@ class Sent(NamedTuple):
     frame: int
     symbols: bytes
     offset: int  # of the first symbol, within its frame
-    noise_key: int
+    noise_key: int  # the frame's
     gain: complex
     noise_variance: float
     pilots: int
@@ -23,35 +30,44 @@ class Sent(NamedTuple):
 
 
 def receive(batch: list[Sent]) -> list[Segment]:
-    """Noise depends only on the node's key, the frame, and the symbol's place in that frame."""
+    """Noise depends only on the frame's key and the symbol's place in that frame.
+
+    The mean of `n` received pilots is the gain plus noise of variance `N0 / n`. So they go through
+    as one more symbol, of value 1, whose noise comes from past the end of the longest frame.
+    """
     if not batch:
         return []
-    _, frames, payloads, offsets, noise_keys, gains, variances, pilots, _, _ = zip(
-        *batch, strict=True
-    )
-    lengths = np.array([len(payload) // SYMBOL_BYTES for payload in payloads])
-    ends = lengths.cumsum()
-    keys = branch(np.array(noise_keys, dtype=np.uint64), frames)
-    places = np.arange(ends[-1]) + np.repeat(offsets - (ends - lengths), lengths)
-    received = propagate(
-        np.frombuffer(b"".join(payloads), dtype="<c8"),
-        np.repeat(gains, lengths),
-        np.repeat(variances, lengths),
-        complex_normal(keys.repeat(lengths), places),
-    ).tobytes()
-    # The pilots' noise comes from past the end of the longest frame.
-    pilot_noise = complex_normal(keys, np.add(offsets, MAX_FRAME_SYMBOLS))
-    estimates = estimate_gain(gains, variances, pilots, pilot_noise).tolist()
+    parts, starts, count = [], [], 0
+    for sent in batch:
+        pilot_variance = sent.noise_variance / sent.pilots if sent.pilots else 0.0
+        length = len(sent.symbols) // SYMBOL_BYTES
+        parts += [
+            (length, sent.offset - count, sent.noise_key, sent.gain, sent.noise_variance),
+            (
+                1,
+                MAX_FRAME_SYMBOLS + sent.offset - count - length,
+                sent.noise_key,
+                sent.gain,
+                pilot_variance,
+            ),
+        ]
+        starts.append(count * SYMBOL_BYTES)
+        count += length + 1
+    table = np.array(parts, dtype=_PART)
+    each = table.repeat(table["length"])
+    symbols = np.frombuffer(_PILOT.join([*(sent.symbols for sent in batch), b""]), dtype="<c8")
+    noise = complex_normal(each["key"], each["shift"] + np.arange(count))
+    received = propagate(symbols, each["gain"], each["variance"], noise).tobytes()
     return [
         Segment(
             sent.node,
             sent.frame,
-            received[end - len(sent.symbols) : end],
-            (gain.real, gain.imag),
+            received[start : start + len(sent.symbols)],
+            _COMPLEX.unpack_from(received, start + len(sent.symbols)),
             sent.noise_variance,
             sent.pilots,
             sent.header,
             sent.asks,
         )
-        for sent, gain, end in zip(batch, estimates, (ends * SYMBOL_BYTES).tolist(), strict=True)
+        for sent, start in zip(batch, starts, strict=True)
     ]

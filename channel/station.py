@@ -15,7 +15,7 @@ from channel.energy import Power
 from channel.exchange import Exchange
 from channel.medium import Burst, Medium
 from channel.schedule import Due, schedule
-from shared.randomness import stream, uniform
+from shared.randomness import mix, stream
 from shared.schema.scenario import Scenario
 from shared.signals import pilot_count
 from shared.wire import SYMBOL_BYTES, Frame, Grant, Outcome
@@ -139,10 +139,11 @@ class Station:
             yield self._clock.timeout(feedback.delay_s)
             self._exchange.need_answer(key)
             yield self._clock.timeout(0)
-            luck, backoff = uniform(
-                self._round_key ^ frame.frame << 22, [2 * end, 2 * end + 1]
-            ).tolist()
-            if not self._exchange.answers.pop(key) or luck < feedback.loss:
+            luck, backoff = (
+                mix(mix(self._round_key, frame.frame), 2 * end + i) / 2**64 for i in (0, 1)
+            )
+            # A node that hears no answer sends more, so a loss costs symbols and not accuracy.
+            if not self._exchange.answers.pop(key) and luck >= feedback.loss:
                 break
         return "delivered"
 
@@ -199,7 +200,7 @@ class Station:
         gain_pilots = pilots if self._node.gain_pilots else 0
         self._exchange.deliver(
             Sent(
-                frame.node, frame.frame, symbols, start, self._noise_key,
+                frame.node, frame.frame, symbols, start, mix(self._noise_key, frame.frame),
                 gain, noise / mean_snr, gain_pilots, frame.header, asks,
             )
         )  # fmt: skip

@@ -24,7 +24,7 @@ def main() -> int:
     parser.add_argument("--quiet", action="store_true", help="show no live log")
     add_peer_arguments(parser)
     arguments = parser.parse_args()
-    out = arguments.out or records.new_folder(Path("runs"), "run")
+    out = arguments.out.resolve() if arguments.out else records.new_folder(Path("runs"), "run")
     records.check_unused(out, allowed=(records.SCENARIO,) if arguments.supervised else ())
     plugins = Plugins(arguments.plugin)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]

@@ -1,5 +1,6 @@
 """From received segments to predictions. Nothing here sees a label or an image's identity."""
 
+import bisect
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,9 +17,9 @@ from shared.schema.scenario import Node, Scenario
 from shared.schemes.base import Received, Scheme
 from shared.schemes.catalogue import build_scheme
 from shared.schemes.label import LabelCode
-from shared.signals import Floats, Symbols, equalise, pilot_penalty
+from shared.signals import Floats, Symbols, at_snr, equalise, pilot_penalty, to_db
 from shared.statistics import aim_for
-from shared.wire import SYMBOL_BYTES, Segment
+from shared.wire import Segment
 
 # Kernels round differently for each shape, so every batch is padded to this many frames.
 BATCH = 32
@@ -51,6 +52,7 @@ class Classifier:
             for node in self._nodes
             if isinstance(node.policy, methods.Incremental) and node.index not in self._schemes
         }
+        self._overconfidence_lines = np.array(bundle.table.overconfidence)
         self._open: dict[tuple[int, int], Reception] = {}
 
     def _build_schemes(self, plugins: Plugins) -> dict[int, Scheme]:
@@ -61,11 +63,11 @@ class Classifier:
     def decode(self, segments: list[Segment]) -> None:
         """Take in segments, of which no two belong to one frame, and classify their frames."""
         learned = []
-        for segment, received in zip(segments, _equalise(segments), strict=True):
+        for segment in segments:
             reception = self._open.setdefault(
                 (segment.node, segment.frame), Reception(segment.header)
             )
-            reception.segments.append(received)
+            reception.segments.append(_equalise(segment))
             node = self._nodes[segment.node]
             if scheme := self._schemes.get(segment.node):
                 self._decode_scheme(scheme, reception)
@@ -103,11 +105,8 @@ class Classifier:
         for row, reception in enumerate(batch):
             _lay_out(reception, symbols[row], snr[row])
         chances, headroom = self._decoder.classify(symbols, snr)
-        confidences = chances.max(1) - self._bundle.table.confidence_bias
-        results = zip(
-            batch, chances.argmax(1).tolist(), confidences.tolist(), headroom.tolist(), strict=False
-        )
-        for reception, *result in results:
+        results = (column.tolist() for column in (chances.argmax(1), chances.max(1), headroom))
+        for reception, *result in zip(batch, *results, strict=False):
             reception.prediction, reception.confidence, reception.headroom = result
 
     def wants_more(self, segment: Segment) -> bool:
@@ -122,34 +121,37 @@ class Classifier:
     def close(self, node: int, frame: int) -> tuple[int | None, float | None]:
         """A frame is over. Returns the prediction, and the confidence if the edge steers by it."""
         reception = self._open.pop((node, frame), None) or Reception(b"")
-        if stopper := self._stoppers.get(node):
-            stopper.settle(reception.confidence or 0.0)
-            return reception.prediction, reception.confidence
-        return reception.prediction, None
+        if not (stopper := self._stoppers.get(node)):
+            return reception.prediction, None
+        if reception.confidence is not None and self._nodes[node].scheme.kind == "semantic":
+            reception.confidence -= self._overconfidence(reception)
+        stopper.settle(reception.confidence or 0.0)
+        return reception.prediction, reception.confidence
+
+    def _overconfidence(self, reception: Reception) -> float:
+        length = sum(len(segment.symbols) for segment in reception.segments)
+        energy = sum(len(segment.symbols) * segment.snr for segment in reception.segments)
+        lines = self._overconfidence_lines[:, bisect.bisect_left(self._bundle.lengths, length)]
+        intercept, slope = at_snr(lines, float(to_db(energy / length))).tolist()
+        return float(intercept + slope * reception.headroom)
 
 
-def _equalise(segments: list[Segment]) -> list[Received]:
-    if not segments:
-        return []
-    lengths = np.array([len(segment.symbols) // SYMBOL_BYTES for segment in segments])
-    ends = lengths.cumsum()
-    symbols, snr = equalise(
-        np.frombuffer(b"".join([segment.symbols for segment in segments]), dtype="<c8"),
-        np.repeat([complex(*segment.gain) for segment in segments], lengths),
-        np.repeat([segment.noise_variance for segment in segments], lengths),
+def _equalise(segment: Segment) -> Received:
+    received = np.frombuffer(segment.symbols, dtype="<c8")
+    return Received(
+        *equalise(received, complex(*segment.gain), segment.noise_variance), segment.pilots
     )
-    parts = zip(
-        segments, (ends - lengths).tolist(), ends.tolist(), snr[ends - 1].tolist(), strict=True
-    )
-    return [
-        Received(symbols[start:end], each, segment.pilots) for segment, start, end, each in parts
-    ]
 
 
 def _lay_out(reception: Reception, symbols: Symbols, snr: Floats) -> None:
-    start = 0
-    for segment in reception.segments:
+    """Fill in each symbol and its SNR, less what the gain's estimate owes to noise."""
+    segments, start, real_share = reception.segments, 0, 1.0
+    if len(segments) > 1 and segments[0].pilots:
+        # In a deep fade the estimated gains are mostly noise, and would add up to false certainty.
+        pilot_snr = sum(segment.snr * segment.pilots for segment in segments) / len(segments)
+        real_share = max(0.05, 1 - 1 / (pilot_snr + 1e-30))
+    for segment in segments:
         end = start + len(segment.symbols)
         symbols[start:end] = segment.symbols
-        snr[start:end] = segment.snr / pilot_penalty(end - start, segment.pilots)
+        snr[start:end] = real_share * segment.snr / pilot_penalty(end - start, segment.pilots)
         start = end

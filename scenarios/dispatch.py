@@ -90,7 +90,7 @@ def run_points(
     progress = steps("Points", len(points), len(points) - len(todo), log_every_s=5)
     next(progress, None)
     for name, result in _results(todo, open_pool, submit):
-        _store(folder / POINTS / name, result)
+        store(folder / POINTS / name, result)
         next(progress, None)
 
 
@@ -130,7 +130,7 @@ def _result(future: Future[Result]) -> Result:
     return future.result()
 
 
-def _store(folder: Path, result: Result) -> None:
+def store(folder: Path, result: Result) -> None:
     """A point's folder appears whole or not at all."""
     staged, error = folder.with_suffix(".partial"), folder.with_suffix(".error")
     for stale in (staged, folder):

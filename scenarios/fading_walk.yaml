@@ -4,16 +4,16 @@ duration_s: 30
 policy: {kind: pssg, target_accuracy: 0.90}
 estimate: {age_s: 0.002, error_db: 1, pilots: 32}
 nodes:
-  - name: walker  # from 6 m to 27 m and back, on a weak transmitter
+  - name: walker  # from 3 m to 24 m and back, on a weak transmitter
     fps: 20
-    mobility: {kind: waypoints, points_m: [[6, 0], [27, 0], [6, 0]], speed_mps: 1.4}
+    mobility: {kind: waypoints, points_m: [[3, 0], [24, 0], [3, 0]], speed_mps: 1.4}
     link:
       kind: radio
-      frequency_hz: 868e6
+      frequency_hz: 433e6
       tx_power_dbm: -20
-      gain_db: -12
-      path_loss_exponent: 3.5
-      fading: {kind: rician, k_factor_db: 6}
+      gain_db: -21
+      path_loss_exponent: 3
+      fading: rayleigh
   - name: gate
     fps: 5
     link: {kind: constant, snr_db: 0}

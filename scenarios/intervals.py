@@ -28,6 +28,9 @@ class Estimate:
         pull = (top - value * bottom) / total
         return cls(value, pull.groupby("image").sum(), pull.groupby("seed").sum())
 
+    def __mul__(self, factor: float) -> "Estimate":
+        return Estimate(factor * self.value, factor * self.by_image, factor * self.by_seed)
+
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The paired difference: what an image or a seed does to both cancels."""
         return Estimate(

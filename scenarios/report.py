@@ -9,7 +9,7 @@ from shared.errors import run_command
 def main() -> None:
     parser = command_parser("scenarios.report", __doc__)
     parser.add_argument("folder", type=Path, metavar="DIR", help="the folder that --out named")
-    folder = parser.parse_args().folder
+    folder = parser.parse_args().folder.resolve()
 
     from scenarios import run_report, study, sweep_report  # slow to import
 

@@ -112,9 +112,16 @@ def _label(value: Any) -> str | float:
 
 
 def expand(
-    study: Study, folder: Path, overrides: list[tuple[str, Any]], plugin_files: list[Path]
+    study: Study,
+    folder: Path,
+    overrides: list[tuple[str, Any]],
+    plugin_files: list[Path],
+    cameras: dict[object, Camera],
 ) -> Expanded:
-    """Build and check every point. `overrides` come last, from the command line."""
+    """Build and check every point. `overrides` come last, from the command line.
+
+    `cameras` keeps each model and its images open, so that they are read once.
+    """
     seeds = (
         range(1, study.seeds + 1)
         if isinstance(study.seeds, int)
@@ -131,7 +138,6 @@ def expand(
     else:
         base = tidy(base, folder)
     plugins, code = Plugins(plugin_files), [checksum(path.read_bytes()) for path in plugin_files]
-    cameras: dict[object, Camera] = {}
     points, scenarios, cells = [], {}, {}
     for values in itertools.product(*study.grid.values()):
         cell = [_label(value) for value in values]

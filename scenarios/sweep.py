@@ -31,7 +31,7 @@ def run_study(
     from scenarios.dispatch import claim, run_points
     from scenarios.study import expand, load_study
 
-    expanded = expand(*load_study(source), overrides, plugin_files)
+    expanded = expand(*load_study(source), overrides, plugin_files, {})
     claim(out, expanded.plan)
     run_points(expanded, out, plugin_files, workers, scheduler)
 

@@ -30,7 +30,7 @@ COMPARED = ("accuracy", "mean_symbols", "mean_channel_uses", "energy_per_correct
 _SUMMED = ["correct", "symbols", "cr", "channel_uses", "latency_s", *ENERGIES]
 
 
-def _sums(folder: Path, points: list[Point]) -> Any:
+def sum_frames(folder: Path, points: list[Point]) -> Any:
     """Sums over frames, for each seed and image."""
     parts = []
     for point in points:
@@ -43,20 +43,20 @@ def _sums(folder: Path, points: list[Point]) -> Any:
     return sums.assign(energy_j=sums[ENERGIES].sum(axis=1))
 
 
-def _estimate(sums: Any, metric: str) -> Estimate:
+def estimate(sums: Any, metric: str) -> Estimate:
     return Estimate.ratio(*(sums[column] for column in METRICS[metric]))
 
 
-def _columns(name: str, estimate: Estimate) -> dict[str, float]:
-    low, high = estimate.interval()
-    return {name: estimate.value, f"{name}_low": low, f"{name}_high": high}
+def with_interval(name: str, measured: Estimate) -> dict[str, float]:
+    low, high = measured.interval()
+    return {name: measured.value, f"{name}_low": low, f"{name}_high": high}
 
 
-def _describe(sums: Any) -> dict[str, Any]:
+def describe_sums(sums: Any) -> dict[str, Any]:
     seeds, images = (sums.index.get_level_values(level).nunique() for level in ("seed", "image"))
     row = {"seeds": seeds, "frames": int(sums["frames"].sum()), "distinct_images": images}
     for metric in METRICS:
-        row |= _columns(metric, _estimate(sums, metric))
+        row |= with_interval(metric, estimate(sums, metric))
         row[f"{metric}_low"] = max(row[f"{metric}_low"], 0.0)
     for share in ("accuracy", "delivered_share"):
         row[f"{share}_high"] = min(row[f"{share}_high"], 1.0)
@@ -109,8 +109,8 @@ def build_tables(folder: Path, plan: Plan) -> Tables:
         groups.setdefault(cell[:place] + cell[place + 1 :], []).append(cell)
     described, comparisons = {}, []
     for group in groups.values():
-        sums = {cell: _sums(folder, cells[cell]) for cell in group if cells[cell]}
-        described |= {cell: _describe(own) for cell, own in sums.items()}
+        sums = {cell: sum_frames(folder, cells[cell]) for cell in group if cells[cell]}
+        described |= {cell: describe_sums(own) for cell, own in sums.items()}
         for baseline, cell in itertools.product(group[:1], group[1:]):
             if cell in sums and baseline in sums and (paired := _pair(sums[cell], sums[baseline])):
                 comparisons.append(
@@ -136,6 +136,6 @@ def _pair(sums: Any, baseline: Any) -> dict[str, Any]:
         return {}
     row: dict[str, Any] = {"seeds": len(seeds)}
     for metric in COMPARED:
-        difference = _estimate(sums.loc[seeds], metric) - _estimate(baseline.loc[seeds], metric)
-        row |= _columns(f"{metric}_difference", difference)
+        difference = estimate(sums.loc[seeds], metric) - estimate(baseline.loc[seeds], metric)
+        row |= with_interval(f"{metric}_difference", difference)
     return row

@@ -45,14 +45,15 @@ class Table(BaseModel):
     """Accuracy on the held-out images, as `[SNR_GRID_DB, lengths]`.
 
     `accuracy[0]` is for a known gain and SNR. `accuracy[n]` is for a gain estimated from `n` pilots
-    and an SNR that the encoder knew only roughly, as on a fading link.
+    and an SNR that the encoder knew only roughly, as on a fading link. `overconfidence` is the
+    intercept and slope by which the decoder's confidence exceeds its accuracy, against headroom.
     """
 
     images: int = Field(ge=1)
     clean_accuracy: float
-    confidence_bias: float
     snr_db: list[float]
     accuracy: dict[int, list[list[Annotated[float, Field(ge=0, le=1)]]]]
+    overconfidence: list[list[tuple[float, float]]]
 
     @model_validator(mode="after")
     def _check_grid(self) -> Self:
@@ -79,7 +80,7 @@ class Bundle:
     def __init__(self, model: str) -> None:
         self.folder = MODELS / model if model in shipped_models() else Path(model)
         if not self.folder.is_dir():
-            hint = suggest(model, shipped_models())
+            hint = suggest(self.folder.name, shipped_models())
             raise InputError(f"'{model}' is not a folder or a shipped model. {hint}")
         content = self._read_unchecked(MANIFEST)
         try:
@@ -131,6 +132,10 @@ class Bundle:
     @cached_property
     def table(self) -> Table:
         try:
-            return Table.model_validate_json(self.read(TABLE))
+            table = Table.model_validate_json(self.read(TABLE))
         except ValidationError as error:
             raise self._damaged(TABLE, error.errors()[0]["msg"]) from None
+        for page in (*table.accuracy.values(), table.overconfidence):
+            if [len(row) for row in page] != [len(self.lengths)] * len(SNR_GRID_DB):
+                raise self._damaged(TABLE, "its shape does not fit the manifest's lengths")
+        return table

@@ -137,7 +137,9 @@ def open_images(data: str, split: Split) -> ImageSet:
         return ArraySet(_download(data, split))
     root = Path(data)
     if not root.is_dir():
-        raise InputError(f"'{data}' is not a folder or a named data set. {suggest(data, NAMED)}")
+        raise InputError(
+            f"'{data}' is not a folder or a named data set. {suggest(root.name, NAMED)}"
+        )
     folders = {folder.name.casefold(): folder for folder in _subfolders(root)}
     found = {
         kind: next((folders[name] for name in names if name in folders), None)

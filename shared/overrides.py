@@ -11,7 +11,7 @@ from shared.schema.base import Section
 from shared.yaml_file import parse_yaml
 
 # Sections that may be written as a bare kind, and the kind of those that have a usual one.
-_KINDED = {
+KINDED = {
     "policy": "pssg",
     "medium": "dedicated",
     "estimate": "measured",
@@ -61,7 +61,7 @@ def _assign(parent: Any, parts: list[str], value: Any) -> None:
         raise InputError(f"'{parts[0]}' cannot be set, because {parent!r} has no keys.")
     for place in _places(parent, parts[0]) if isinstance(parent, list) else [parts[0]]:
         old = parent[place] if isinstance(parent, list) else parent.get(place)
-        if place in _KINDED and isinstance(old, str):
+        if place in KINDED and isinstance(old, str):
             old = {"kind": old}
         if len(parts) > 1:
             # YAML aliases share one object between nodes, and only this one is to change.
@@ -70,7 +70,7 @@ def _assign(parent: Any, parts: list[str], value: Any) -> None:
         elif place == "kind":
             _drop_foreign_keys(parent, value)
             new = value
-        elif place in _KINDED and isinstance(old, dict) and isinstance(value, str):
+        elif place in KINDED and isinstance(old, dict) and isinstance(value, str):
             new = dict(old)
             _assign(new, ["kind"], value)
         elif place == "policy" and isinstance(old, dict) and isinstance(value, dict):
@@ -82,7 +82,7 @@ def _assign(parent: Any, parts: list[str], value: Any) -> None:
 
 def _drop_foreign_keys(section: Any, kind: Any) -> None:
     """On a change of kind, keep what the new kind also has, and any misspelling to report."""
-    old_kinds = [section["kind"]] if "kind" in section else [k for k in _KINDED.values() if k]
+    old_kinds = [section["kind"]] if "kind" in section else [k for k in KINDED.values() if k]
     for key in set().union(*map(keys_of_kind, old_kinds)) - keys_of_kind(str(kind).lower()):
         section.pop(key, None)
 

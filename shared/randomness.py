@@ -4,6 +4,7 @@ Two runs with one seed therefore meet the same images, fades and noise, whatever
 """
 
 import hashlib
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from shared.signals import Symbols
 
 Keys = NDArray[np.uint64]
+Bits = TypeVar("Bits", int, Keys)
+
+_MASK = 2**64 - 1
 
 
 def stream(seed: int, *names: str | int) -> int:
@@ -22,25 +26,29 @@ def generator(seed: int, *names: str | int) -> np.random.Generator:
     return np.random.default_rng(stream(seed, *names))
 
 
+def mix(key: Bits, index: Bits) -> Bits:
+    """Output number `index` of the SplitMix64 generator seeded with `key`, for ints or arrays."""
+    bits = key + (index + 1) * 0x9E3779B97F4A7C15 & _MASK
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 & _MASK
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB & _MASK
+    return bits ^ bits >> 31
+
+
 def branch(key: ArrayLike, index: ArrayLike) -> Keys:
-    """Output number `index` of the SplitMix64 generator seeded with `key`. Arguments broadcast."""
-    steps = np.atleast_1d(index).astype(np.uint64) + np.uint64(1)
-    bits = np.asarray(key, dtype=np.uint64) + steps * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+    """`mix` on any arguments that broadcast."""
+    return mix(np.asarray(key, dtype=np.uint64), np.array(index, dtype=np.uint64, ndmin=1))
 
 
 def uniform(key: ArrayLike, index: ArrayLike) -> NDArray[np.float64]:
     """Uniform on [0, 1)."""
-    return (branch(key, index) >> np.uint64(11)) * 2.0**-53
+    return (branch(key, index) >> 11) * 2.0**-53
 
 
 def complex_normal(key: ArrayLike, index: ArrayLike) -> Symbols:
     """Circular Gaussian with variance 1, by the Box-Muller transform."""
     bits = branch(key, index)
-    radius = np.sqrt(-np.log(((bits >> np.uint64(24)).astype(np.float32) + 0.5) * 2.0**-40))
-    angle = (bits & np.uint64(0xFFFFFF)).astype(np.float32) * np.float32(2 * np.pi / 2**24)
+    radius = np.sqrt(-np.log(((bits >> 24).astype(np.float32) + 0.5) * 2.0**-40))
+    angle = (bits & 0xFFFFFF).astype(np.float32) * np.float32(2 * np.pi / 2**24)
     noise = np.empty(bits.shape, dtype=np.complex64)
     noise.real, noise.imag = radius * np.cos(angle), radius * np.sin(angle)
     return noise

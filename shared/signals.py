@@ -43,21 +43,15 @@ def propagate(
     return np.asarray(received, dtype=np.complex64)
 
 
-def equalise(
-    received: ArrayLike, gain: ArrayLike, noise_variance: ArrayLike
-) -> tuple[Symbols, Floats]:
-    """Undo a gain. Returns the estimates of the sent symbols, and the linear SNR of each."""
-    power = np.maximum(np.square(np.real(gain)) + np.square(np.imag(gain)), 1e-20)
-    symbols = np.multiply(received, np.conj(gain) / power)
-    return np.asarray(symbols, dtype=np.complex64), power / noise_variance
+def equalise(received: Symbols, gain: Any, noise_variance: float) -> tuple[Symbols, Any]:
+    """Undo a gain, or an array of them. Returns the symbols, and their linear SNR for each gain."""
+    power = abs(gain) ** 2 + 1e-30
+    return received * (gain.conjugate() / power), power / noise_variance
 
 
-def estimate_gain(
-    gain: ArrayLike, noise_variance: ArrayLike, pilots: ArrayLike, unit_noise: ArrayLike
-) -> Symbols:
-    """The least-squares estimate: the mean of the received pilots. With 0 pilots it is exact."""
-    variance = np.where(pilots, np.divide(noise_variance, np.maximum(pilots, 1)), 0.0)
-    return propagate(1.0, gain, variance, unit_noise)
+def estimate_gain(noise_variance: float, pilots: int, unit_noise: Symbols) -> Symbols:
+    """The least-squares estimate of a gain of 1: the mean of the received pilots, or 1 if none."""
+    return propagate(1.0, 1.0, noise_variance / pilots if pilots else 0.0, unit_noise)
 
 
 def pilot_count(symbols: int, least: int) -> int:

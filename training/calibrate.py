@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from shared.bundle import Table
 from shared.networks.prenet import PreNet
+from shared.progress import steps
 from shared.signals import SNR_GRID_DB, Floats
 from training.measure import Trial
-from shared.progress import steps
 
 PILOTS = (1, 2, 4, 8, 16, 64)
 FRAMES_PER_CELL = 12_000
@@ -23,46 +23,56 @@ def measure_table(trial: Trial, clean_accuracy: float, seed: int) -> tuple[Table
     """The table, and its first page image by image, as `[images, SNR grid, lengths]`."""
     images = len(trial.labels)
     draws = min(16, math.ceil(FRAMES_PER_CELL / images))
-    known, faded = [], []
+    known, faded, overconfidence = [], [], []
     for index in steps("Calibrating", len(SNR_GRID_DB)):
         snr_db = SNR_GRID_DB[index]
         known.append(trial.outcomes(snr_db, draws, seed))
+        overconfidence.append(_overconfidence(trial, snr_db, draws, seed + 1))
         # A fading link averages over many rows, so these pages need fewer draws.
-        faded.append([trial.outcomes(snr_db, max(1, draws // 4), seed, n).mean(0) for n in PILOTS])
+        faded.append([trial.outcomes(snr_db, max(1, draws // 2), seed, n).mean(0) for n in PILOTS])
     outcomes = np.stack(known, axis=1)
     pages = {0: outcomes.mean(0)} | dict(zip(PILOTS, np.swapaxes(faded, 0, 1), strict=True))
     table = Table(
         images=images,
         clean_accuracy=round(clean_accuracy, 4),
-        confidence_bias=round(_confidence_bias(trial, pages[0], draws, seed), 4),
+        overconfidence=overconfidence,
         snr_db=SNR_GRID_DB.tolist(),
-        accuracy={n: page.astype(float).round(4).tolist() for n, page in pages.items()},
+        accuracy={n: _rising(page).round(4).tolist() for n, page in pages.items()},
     )
     return table, outcomes
 
 
-def _confidence_bias(trial: Trial, accuracy: Floats, draws: int, seed: int) -> float:
-    """By how much the decoder's confidence exceeds its accuracy, near its best accuracy."""
-    excess = []
-    for row in range(0, len(SNR_GRID_DB), 5):
-        share = accuracy[row] / accuracy.max()
-        in_use = (share > 0.85) & (share < 0.995)
-        for rows, column, chances in trial.decode(SNR_GRID_DB[row], draws, seed):
-            if in_use[column]:
-                excess.append((chances.max(2) - (chances.argmax(2) == trial.labels[rows])).ravel())
-    return float(np.concatenate(excess).mean()) if excess else 0.0
+def _rising(page: Floats) -> Floats:
+    """Level out dips from sampling noise, where a policy would otherwise chase lucky cells."""
+
+    def envelope(values: Floats) -> Floats:
+        return np.maximum.accumulate(np.maximum.accumulate(values, axis=0), axis=1)
+
+    return (envelope(page.astype(float)) - np.flip(envelope(-np.flip(page)))) / 2
 
 
-def fit_prenet(statistics: Tensor, outcomes: Tensor, lengths: list[int]) -> PreNet:
+def _overconfidence(
+    trial: Trial, snr_db: float, draws: int, seed: int
+) -> list[tuple[float, float]]:
+    """For each length, a line that gives the decoder's confidence less its accuracy, by headroom."""
+    sums = np.zeros((len(trial.lengths), 4))
+    for rows, column, chances, headroom in trial.decode(snr_db, draws, seed):
+        excess = chances.max(2) - (chances.argmax(2) == trial.labels[rows])
+        sums[column] += [term.sum() for term in (headroom, excess, headroom**2, headroom * excess)]
+    x, y, xx, xy = sums.T / (draws * len(trial.labels))
+    slope = (xy - x * y) / (xx - x * x + 5 / (draws * len(trial.labels)))
+    return list(zip((y - slope * x).round(4).tolist(), slope.round(3).tolist(), strict=True))
+
+
+def fit_prenet(statistics: Tensor, outcomes: Tensor, table: Table) -> PreNet:
     """Fit on three quarters of the images, and keep the weights that do best on the others."""
-    table = outcomes.mean(0)
-    prenet = PreNet(statistics, table, lengths)
+    prenet = PreNet(statistics, torch.tensor(table.accuracy[0]))
     shuffled = torch.randperm(len(outcomes))
     checked, fitted = shuffled.tensor_split([math.ceil(len(outcomes) / 4)])
     optimiser = torch.optim.AdamW(prenet.parameters(), lr=3e-3, weight_decay=0.1)
 
     def loss(rows: Tensor) -> Tensor:
-        return functional.binary_cross_entropy_with_logits(prenet(statistics[rows]), outcomes[rows])
+        return functional.mse_loss(prenet(statistics[rows]), outcomes[rows])
 
     best, least = prenet, math.inf
     for step in steps("Fitting Pre-Net", PRENET_STEPS):
@@ -71,9 +81,5 @@ def fit_prenet(statistics: Tensor, outcomes: Tensor, lengths: list[int]) -> PreN
         optimiser.zero_grad()
         loss(fitted[torch.randint(len(fitted), (PRENET_BATCH,))]).backward()
         optimiser.step()
-    with torch.no_grad():
-        # Shift every cell until the mean prediction is the table, so that targets hold on average.
-        for _ in range(8):
-            mean = best(statistics).sigmoid().mean(0)
-            best.log_odds += table.logit(eps=1e-3) - mean.logit(eps=1e-3)
+    best.recentre(statistics)
     return best.eval()

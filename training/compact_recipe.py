@@ -4,11 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from shared.networks.compact import PROTOTYPES_PER_CLASS, CompactDecoder, CompactEncoder
+from shared.progress import steps
 from shared.signals import LENGTHS
 from training.noise import add_noise
-from shared.progress import steps
 
 BATCH = 256
+ERROR_WEIGHT = 5
 
 
 def train_compact(
@@ -28,12 +29,18 @@ def train_compact(
         snr_db, estimate_db = _draw_snr()
         snr = 10 ** (snr_db / 10)
         received = add_noise(encoder.from_logits(batch, estimate_db), snr)
-        chances = decoder.every_length(received, snr)
-        cross_entropy = -(batch.softmax(1) * (chances + 1e-8).log()).sum(2).mean(1)
+        losses = _losses(decoder.every_length(received, snr), batch.softmax(1))
         optimiser.zero_grad()
-        (weights @ cross_entropy / weights.sum()).backward()
+        (weights @ losses / weights.sum()).backward()
         optimiser.step()
     return encoder.eval(), decoder.eval()
+
+
+def _losses(chances: Tensor, wanted: Tensor) -> Tensor:
+    """For each length: cross-entropy, which alone spends power on doubt, and a smooth error rate."""
+    log_chances = (chances + 1e-8).log()
+    decisions = (3 * log_chances).softmax(2)
+    return -(wanted * (log_chances + ERROR_WEIGHT * decisions)).sum(2).mean(1)
 
 
 @torch.no_grad()

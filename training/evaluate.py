@@ -47,9 +47,9 @@ def evaluate(
         choose_device,
         load_decoder,
     )  # --help should not wait for torch
+    from shared.progress import steps
     from training.features import extract_features
     from training.measure import Trial
-    from shared.progress import steps
 
     bundle, model = workload.bundle, SensorModel(workload.bundle)
     if features is None:

@@ -21,7 +21,7 @@ class _SensorCodec(nn.Module):
         self.encoder, self.prenet = encoder, prenet
 
     def forward(self, features: Tensor, snr_db: Tensor) -> tuple[Tensor, Tensor]:
-        chances = self.prenet(self.encoder.statistics(features)).sigmoid()
+        chances = self.prenet(self.encoder.statistics(features))
         return self.encoder(features, snr_db), chances
 
 

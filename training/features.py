@@ -9,8 +9,8 @@ import torch
 
 from shared.images import Pixels
 from shared.inference import Graph
-from shared.signals import Floats
 from shared.progress import steps
+from shared.signals import Floats
 
 PART = 256
 

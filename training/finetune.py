@@ -11,9 +11,9 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from shared.progress import steps
 from training.backbones import Backbone, freeze_slow_layers
 from training.corpus import Corpus
-from shared.progress import steps
 
 SAVE_EVERY_S = 20.0
 

@@ -35,14 +35,14 @@ class Trial:
     def outcomes(self, snr_db: float, draws: int, seed: int, pilots: int = 0) -> Floats:
         """The share of noise draws in which each image was right, as `[images, lengths]`."""
         right = np.zeros((len(self.labels), len(self.lengths)), dtype=np.float32)
-        for rows, column, chances in self.decode(snr_db, draws, seed, pilots):
+        for rows, column, chances, _ in self.decode(snr_db, draws, seed, pilots):
             right[rows, column] = (chances.argmax(2) == self.labels[rows]).mean(0)
         return right
 
     def decode(
         self, snr_db: float, draws: int, seed: int, pilots: int = 0
-    ) -> Iterator[tuple[slice, int, Floats]]:
-        """Yield images, the length's index, and class probabilities `[draws, images, classes]`.
+    ) -> Iterator[tuple[slice, int, Floats, Floats]]:
+        """Yield images, the length's index, chances `[draws, images, classes]` and headroom.
 
         With `pilots`, the edge estimates the gain and the encoder's SNR is off, as under fading.
         """
@@ -65,10 +65,15 @@ class Trial:
                 sent = pooled[:, :kept] * np.sqrt(length / (energy[:, kept - 1, None] + 1e-20))
                 received = propagate(sent, 1.0, np.float32(variance / pool), noise[..., :kept])
                 sent_pilots = pilot_count(length, pilots)
-                gain = estimate_gain(1.0, variance, sent_pilots, noise[..., -2:-1])
+                gain = estimate_gain(variance, sent_pilots, noise[..., -2:-1])
                 faced = variance / pool * pilot_penalty(length, sent_pilots)
                 symbols, snr = equalise(received, gain, faced)
-                chances, _ = self.decoder.classify_pooled(
+                chances, headroom = self.decoder.classify_pooled(
                     symbols.reshape(-1, kept), np.repeat(snr.reshape(-1, 1), kept, axis=1)
                 )
-                yield rows, column, chances.reshape(draws, count, -1)
+                yield (
+                    rows,
+                    column,
+                    chances.reshape(draws, count, -1),
+                    headroom.reshape(draws, count),
+                )

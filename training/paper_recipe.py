@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from shared.networks.paper import PaperDecoder, PaperEncoder
-from training.noise import add_noise
 from shared.progress import steps
+from training.noise import add_noise
 
 LOOPS, EPOCHS, BATCH = 10, 30, 64
 LEARNING_RATE, MOMENTUM, DECAY_EPOCHS, DECAY = 0.001, 0.9, 7, 0.1

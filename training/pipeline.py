@@ -167,7 +167,7 @@ def write_bundle(corpus: Corpus, encoded: Encoded, settings: Settings, out: Path
     table, outcomes = measure_table(trial, clean_accuracy, settings.seed)
     with torch.no_grad():
         statistics = encoder.statistics(encoded.held_features)
-    prenet = fit_prenet(statistics, torch.from_numpy(outcomes), lengths)
+    prenet = fit_prenet(statistics, torch.from_numpy(outcomes), table)
     codec, codec_macs = export_codec(encoder, prenet, encoded.held_features)
 
     seen = {"trained": corpus.digests[corpus.train], "held_out": corpus.digests[corpus.validation]}

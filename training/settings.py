@@ -33,6 +33,6 @@ class Settings:
     learning_rate: float
     weights: str | None = None
     mirror: bool = False
-    codec_steps: int = 3000
+    codec_steps: int = 2000
     seed: int = 0
     device: str = "auto"

@@ -34,7 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--epochs", type=between(float, 0, 1e4), help="0 keeps the backbone as it is (default: 6)")
     add("--learning-rate", type=between(float, 1e-8, 1), help="the backbone's peak rate")
     add("--mirror", action="store_true", help="train on mirrored images too, if labels allow it")
-    add("--codec-steps", type=between(int, 1, 1e7), help="for the compact codec (default: 3000)")
+    add("--codec-steps", type=between(int, 1, 1e7), help="for the compact codec (default: 2000)")
     add("--seed", type=between(int, 0, 2**32), help="default: 0")
     add("--device", choices=("auto", "cpu", "cuda"), help="default: auto")
     add("--run-data", help="the images that runs use when they name none (default: --data)")

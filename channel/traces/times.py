@@ -55,8 +55,8 @@ def _numeric(column: Column, unit: str | None) -> Floats:
 
 def _unit_in(name: str) -> str | None:
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    if (
-        "of" in words or len(words) > 1 and words[-2] in ("h", "hh", "m", "mm")
+    if "of" in words or (
+        len(words) > 1 and words[-2] in ("h", "hh", "m", "mm")
     ):  # time of day, h:m:s
         return next((u for u, spelt in _UNIT_WORDS.items() if re.fullmatch(spelt, words[0])), None)
     return next(

@@ -1,6 +1,7 @@
 """What every recipe's encoder and decoder provide."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -31,11 +32,15 @@ class Decoder(nn.Module, ABC):
         probabilities `[batch, classes]` and the accuracy that more symbols could add, `[batch]`.
         """
 
+    @cached_property
+    def _device(self) -> torch.device:
+        return next(self.parameters()).device
+
     @torch.inference_mode()
     def classify_pooled(self, symbols: Symbols, snr: Floats) -> tuple[Floats, Floats]:
         """`forward` on NumPy arrays, wherever the weights are."""
-        device = next(self.parameters()).device
-        chances, headroom = self(
+        device = self._device
+        chances, headroom = self.forward(
             torch.view_as_real(torch.from_numpy(symbols)).to(device),
             torch.from_numpy(snr.astype(np.float32, copy=False)).to(device),
         )

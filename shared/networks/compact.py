@@ -1,5 +1,7 @@
 """The `compact` codec: class evidence, coded into a few ordered symbols."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor, nn
 
@@ -45,9 +47,8 @@ class CompactEncoder(Encoder):
         return self.from_logits(self.head(features), snr_db)
 
     def statistics(self, features: Tensor) -> Tensor:
-        chances = self.head(features).softmax(1)
-        top = chances.topk(2).values
-        return torch.cat([chances, top, (1.001 - top[:, :1]).log() / 2], dim=1)
+        top = self.head(features).softmax(1).topk(2).values
+        return torch.cat([top, (1.001 - top[:, :1]).log() / 2], dim=1)
 
 
 class CompactDecoder(Decoder):
@@ -69,15 +70,26 @@ class CompactDecoder(Decoder):
     def _weights(self, snr: Tensor) -> Tensor:
         return snr / (1 + snr * self.log_scatter.exp())
 
-    def forward(self, symbols: Tensor, snr: Tensor) -> tuple[Tensor, Tensor]:
-        prototypes, weights = self.prototypes[:, : symbols.shape[1]], self._weights(snr)
-        match = (symbols * weights[..., None]).flatten(1) @ prototypes.flatten(1).T
-        evidence = 2 * match - weights @ prototypes.square().sum(2).T
-        # The floor keeps subnormal floats, which are very slow, out of the products below.
-        posterior = (evidence + self.log_prior).log_softmax(1).clamp(min=-40).exp()
+    @cached_property
+    def _trained(self) -> tuple[Tensor, Tensor, Tensor]:
+        """What `forward` needs of the weights. Training uses `every_length`, so they are final."""
         mixes = self.class_logits.softmax(1)
-        chances = posterior @ mixes
-        return chances, posterior @ mixes.amax(1) - chances.amax(1)
+        return (
+            2 * self.prototypes.flatten(1).T.contiguous(),
+            -self.prototypes.square().sum(2).T.contiguous(),
+            torch.cat([mixes, mixes.amax(1, keepdim=True)], dim=1),
+        )
+
+    def forward(self, symbols: Tensor, snr: Tensor) -> tuple[Tensor, Tensor]:
+        (matches, energies, mixes), weights, length = (
+            self._trained,
+            self._weights(snr),
+            snr.shape[1],
+        )
+        evidence = torch.addmm(self.log_prior, weights, energies[:length])
+        evidence.addmm_((symbols * weights.unsqueeze(2)).flatten(1), matches[: 2 * length])
+        chances, if_known = (_posterior(evidence) @ mixes).tensor_split([-1], dim=1)
+        return chances, if_known.squeeze(1) - chances.amax(1)
 
     def every_length(self, symbols: Tensor, snr: Tensor) -> Tensor:
         """Class probabilities `[lengths, batch, classes]` for all prefixes of full codes."""
@@ -88,5 +100,9 @@ class CompactDecoder(Decoder):
             match = symbols[:, start:end].flatten(1) @ part.T
             total = total + weights * (2 * match - part.square().sum(1))
             evidence.append(total)
-        posterior = torch.stack(evidence).log_softmax(2).clamp(min=-40).exp()
-        return posterior @ self.class_logits.softmax(1)
+        return _posterior(torch.stack(evidence)) @ self.class_logits.softmax(1)
+
+
+def _posterior(evidence: Tensor) -> Tensor:
+    """The floor keeps subnormal floats, which are very slow, out of later products."""
+    return evidence.log_softmax(-1).clamp(min=-40).exp()

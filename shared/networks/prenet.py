@@ -3,9 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from shared.signals import SNR_GRID_DB
-
-WIDTH, RANK = 32, 6
+WIDTH = 32
 
 
 class ResidualBlock(nn.Module):
@@ -18,36 +16,38 @@ class ResidualBlock(nn.Module):
 
 
 class PreNet(nn.Module):
-    """Predicts a correction to the accuracy table's log-odds, so that untrained it is the table.
+    """Predicts how one image departs from the accuracy table, so that untrained it is the table.
 
-    The image's statistics pass through two residual blocks once. The last layer joins them with
-    the SNR and compression rate of every cell, which gives the whole surface from one call.
+    The image's statistics pass through two residual blocks, and give three numbers: how it fares
+    with no channel, with a useless one, and in between. SNR and length enter through how far the
+    table has risen at that cell. A freer form fits noise, which a policy then seeks out.
     """
 
     centre: Tensor
     scale: Tensor
-    cells: Tensor
-    log_odds: Tensor
+    table: Tensor
+    shapes: Tensor
 
-    def __init__(self, statistics: Tensor, table: Tensor, lengths: list[int]) -> None:
+    def __init__(self, statistics: Tensor, table: Tensor) -> None:
         super().__init__()
+        centred = statistics - statistics.mean(0)
         self.register_buffer("centre", statistics.mean(0))
-        self.register_buffer(
-            "scale", (statistics - statistics.mean(0)).square().mean().sqrt() + 1e-6
-        )
-        self.register_buffer("log_odds", table.logit(eps=1e-3))
-        snr = torch.tensor(SNR_GRID_DB, dtype=torch.float32)[:, None].expand_as(table) / 25
-        rate = (torch.tensor(lengths) / lengths[-1]).log().expand_as(table) / 2
-        self.register_buffer("cells", torch.stack([snr, rate, self.log_odds / 2], dim=-1))
-        last = nn.Linear(WIDTH, RANK)
-        nn.init.zeros_(last.weight)
-        nn.init.zeros_(last.bias)
+        self.register_buffer("scale", centred.square().mean().sqrt() + 1e-6)
+        self.register_buffer("table", table)
+        risen = ((table - table.min()) / (table.max() - table.min() + 1e-6)).flatten()
+        self.register_buffer("shapes", torch.stack([risen, 1 - risen, risen * (1 - risen)]))
+        self.last = nn.Linear(WIDTH, len(self.shapes))
+        nn.init.zeros_(self.last.weight)
+        nn.init.zeros_(self.last.bias)
         first = nn.Linear(statistics.shape[1], WIDTH)
-        self.image = nn.Sequential(first, ResidualBlock(), ResidualBlock(), last)
-        self.cell = nn.Sequential(nn.Linear(3, 16), nn.ReLU(), nn.Linear(16, RANK))
+        self.departures = nn.Sequential(first, ResidualBlock(), ResidualBlock(), self.last)
 
     def forward(self, statistics: Tensor) -> Tensor:
-        """`[batch, statistics]` to log-odds `[batch, SNR grid, lengths]`."""
-        image = self.image((statistics - self.centre) / self.scale)
-        correction: Tensor = image @ self.cell(self.cells).flatten(0, 1).T
-        return self.log_odds + correction.view(-1, *self.log_odds.shape)
+        """`[batch, statistics]` to chances `[batch, SNR grid, lengths]`, not yet held to [0, 1]."""
+        correction: Tensor = self.departures((statistics - self.centre) / self.scale) @ self.shapes
+        return self.table + correction.view(-1, *self.table.shape)
+
+    @torch.no_grad()
+    def recentre(self, statistics: Tensor) -> None:
+        """Make the mean prediction for these images the table, so that targets hold on average."""
+        self.last.bias -= self.departures((statistics - self.centre) / self.scale).mean(0)

@@ -104,7 +104,7 @@ class Feedback(Section):
     )
     bits: int = Field(1, ge=0, le=8192, description="In each answer.")
     loss: float = Field(
-        0.01, ge=0, le=1, description="The chance that it is lost, which ends the frame."
+        0.01, ge=0, le=1, description="The chance that it is lost. The node then sends more."
     )
 
 

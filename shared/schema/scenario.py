@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -39,7 +39,9 @@ class NodeGroup(Section):
     )
     link: LinkSpec = Field(description="The link to the edge.")
     mobility: MobilitySpec | None = Field(None, description="Where the node is.")
-    policy: PolicySpec | None = Field(None, description="In place of the scenario's.")
+    policy: PolicySpec | None = Field(
+        None, description="In place of the scenario's, whose target it keeps."
+    )
     scheme: SchemeSpec | None = Field(None, description="In place of the scenario's.")
     estimate: EstimateSpec | None = Field(None, description="In place of the scenario's.")
     hardware: HardwareSpec = Field(Npu(), description="The device profile, for energy and delay.")
@@ -139,6 +141,22 @@ class Scenario(Section):
         description="Real time after which a live sensor that sends no frame is given up.",
     )
     provenance: Provenance | None = Field(None, description="Written by a run.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pass_target_down(cls, data: Any) -> Any:
+        """A node's own policy has the scenario's target, unless it names one."""
+        try:
+            target = {"target_accuracy": data["policy"]["target_accuracy"]}
+            nodes = [
+                node | {"policy": target | ({"kind": own.lower()} if isinstance(own, str) else own)}
+                if (own := node.get("policy"))
+                else node
+                for node in data["nodes"]
+            ]
+        except (KeyError, TypeError, AttributeError):  # no target, or a fault that fields will name
+            return data
+        return data | {"nodes": nodes}
 
     @model_validator(mode="after")
     def _check_whole(self) -> Self:

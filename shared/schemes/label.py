@@ -67,18 +67,15 @@ class LabelCode:
     def arrival_table(self, pilots: int) -> Floats:
         """The chance that the label arrives intact, as `[SNR_GRID_DB, LENGTHS]`, by simulation."""
         labels = np.arange(TRIALS) % self._classes
-        variance = from_db(-SNR_GRID_DB)[:, None, None]
         table = np.empty((len(SNR_GRID_DB), len(LENGTHS)), dtype=np.float32)
         for column, length in enumerate(LENGTHS):
             code = self.codewords(length)
             noise = complex_normal(length, np.arange(TRIALS * (length + 1))).reshape(TRIALS, -1)
             # Correlating with the codewords is linear, so it is done once for all SNRs.
             signal, hiss = code[labels] @ code.conj().T, noise[:, 1:] @ code.conj().T
-            for row, row_variance in enumerate(variance.astype(np.float32)):
-                gain = estimate_gain(1.0, row_variance, pilot_count(length, pilots), noise[:, :1])
-                matches, _ = equalise(
-                    propagate(signal, 1.0, row_variance, hiss), gain, row_variance
-                )
+            for row, variance in enumerate(from_db(-SNR_GRID_DB).tolist()):
+                gain = estimate_gain(variance, pilot_count(length, pilots), noise[:, :1])
+                matches, _ = equalise(propagate(signal, 1.0, variance, hiss), gain, variance)
                 table[row, column] = (matches.real.argmax(1) == labels).mean()
         return table
 

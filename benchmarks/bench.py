@@ -1,0 +1,110 @@
+"""Run scenarios for a benchmark, one after another on one set of cached features, and resumably."""
+
+import argparse
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import pandas
+
+from scenarios.dispatch import store
+from scenarios.intervals import Estimate
+from scenarios.points import run_point
+from scenarios.study import POINTS, Point, Study, expand, failure_of
+from scenarios.tables import estimate, sum_frames
+from shared.arguments import command_parser
+from shared.errors import RunError
+
+DOCS = Path(__file__).parent.parent / "docs"
+PLUGINS = [Path(__file__).with_name("shuffled.py")]
+
+
+def parser_for(
+    module: str, description: str | None, model: str = "cifar10"
+) -> argparse.ArgumentParser:
+    parser = command_parser(module, description)
+    add = parser.add_argument
+    add("--model", default=model, help=f"default: {model}")
+    add("--data", help="a named data set or a folder (default: the model's own)")
+    add(
+        "--work",
+        type=Path,
+        default=Path("runs/benchmarks"),
+        help="keeps finished runs for a restart",
+    )
+    add(
+        "--out",
+        type=Path,
+        default=DOCS / "results",
+        help="for tables and figures (default: docs/results)",
+    )
+    return parser
+
+
+class Bench:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._work, self.out = arguments.work, arguments.out
+        self._images = [("model", arguments.model), ("data", arguments.data)]
+        self._cameras: dict[object, Any] = {}
+        for folder in (self._work / POINTS, self.out):
+            folder.mkdir(parents=True, exist_ok=True)
+
+    def points(
+        self, scenario: str | dict[str, Any], seeds: int, changes: dict[str, Any]
+    ) -> list[Point]:
+        study = Study(scenario=scenario, set=changes, seeds=seeds)
+        expanded = expand(study, Path(), self._images, PLUGINS, self._cameras)
+        for point in expanded.plan.points:
+            if failure_of(self._work, point):
+                result = run_point(expanded.scenarios[point.name].model_dump_json(), PLUGINS)
+                store(self._work / POINTS / point.name, result)
+            if failure := failure_of(self._work, point):
+                raise RunError(failure)
+        return expanded.plan.points
+
+    def folder(self, point: Point) -> Path:
+        return Path(self._work / POINTS / point.name)
+
+    def run(self, scenario: str | dict[str, Any], seeds: int, **changes: Any) -> Any:
+        """Sums over frames for each seed and image, as `scenarios.tables.estimate` takes them."""
+        return sum_frames(self._work, self.points(scenario, seeds, changes))
+
+    def write(self, name: str, rows: list[dict[str, Any]]) -> Any:
+        table = pandas.DataFrame(rows)
+        table.to_csv(self.out / f"{name}.csv", index=False, float_format="%.5g")
+        shown = [column for column in table if not column.endswith(("_low", "_high"))]
+        print(name, table[shown].to_string(index=False, float_format="%.4g"), sep="\n", flush=True)
+        return table
+
+
+class Frontier:
+    """The best that a baseline can do by mixing its settings: the upper hull of their results."""
+
+    def __init__(self, runs: list[Any], cost: str = "mean_symbols") -> None:
+        points = [(estimate(sums, cost).value, estimate(sums, "accuracy")) for sums in runs]
+        self._hull: list[tuple[float, Estimate]] = []
+        for point in sorted(points, key=lambda point: (point[0], -point[1].value)):
+            if self._hull and point[1].value <= self._hull[-1][1].value:
+                continue
+            while len(self._hull) > 1 and _slope(self._hull[-1], point) >= _slope(*self._hull[-2:]):
+                self._hull.pop()
+            self._hull.append(point)
+
+    def cost_at(self, accuracy: float) -> float:
+        """NaN if no mix reaches it."""
+        if accuracy <= self._hull[0][1].value:
+            return self._hull[0][0]
+        for low, high in pairwise(self._hull):
+            if accuracy <= high[1].value:
+                return low[0] + (accuracy - low[1].value) / _slope(low, high)
+        return float("nan")
+
+    def accuracy_at(self, cost: float) -> Estimate:
+        for low, high in pairwise(self._hull):
+            if cost <= high[0]:
+                return low[1] - (low[1] - high[1]) * max(0.0, (cost - low[0]) / (high[0] - low[0]))
+        return self._hull[-1][1]
+
+
+def _slope(low: tuple[float, Estimate], high: tuple[float, Estimate]) -> float:
+    return (high[1].value - low[1].value) / (high[0] - low[0])

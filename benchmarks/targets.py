@@ -1,0 +1,81 @@
+"""Do pssg and incremental hold their targets, and what do they spend beside table?
+
+Writes targets.csv. Settings are the defaults, but for the link and the target.
+"""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from benchmarks.bench import Bench, Frontier, parser_for
+from scenarios.tables import estimate, with_interval
+from shared.errors import run_command
+from shared.schema.network import Measured
+
+TARGETS = (0.85, 0.90, 0.93)
+SNRS_DB = (-5, 0, 5, 10)
+DOPPLER_TIMES_AGE = (0.01, 0.5)
+# The table's curve: each target with no margin, then growing margins, then the full length.
+TABLE_SETTINGS = [
+    *({"kind": "table", "target_accuracy": target} for target in (0.75, *TARGETS)),
+    *({"kind": "table", "target_accuracy": 0.93, "margin_db": margin} for margin in (2, 4, 7)),
+]
+FULL_LENGTH = {"kind": "fixed", "cr": 1}
+
+
+def links(trace: Path | None) -> dict[tuple[str, float], dict[str, Any]]:
+    found: dict[tuple[str, float], dict[str, Any]] = {}
+    for snr_db in SNRS_DB:
+        found["AWGN", snr_db] = {"kind": "constant", "snr_db": snr_db}
+    for product in DOPPLER_TIMES_AGE:
+        fading = {"kind": "rayleigh", "doppler_hz": product / Measured().age_s}
+        for snr_db in SNRS_DB:
+            found[f"Rayleigh {product}", snr_db] = {**found["AWGN", snr_db], "fading": fading}
+    if trace:
+        columns = {"column": "SNR", "time_column": "Timestamp"}
+        found["trace", math.nan] = {"kind": "trace", "path": str(trace), **columns}
+    return found
+
+
+def measure(bench: Bench, link: dict[str, Any], frames: int, seeds: int) -> list[dict[str, Any]]:
+    duration_s = 1180 if link["kind"] == "trace" else frames / 10
+    node = {"name": "camera", "fps": frames / duration_s, "link": link}
+    scenario = {"duration_s": duration_s, "nodes": [node]}
+    full = bench.run(scenario, seeds, policy=FULL_LENGTH)
+    tables = [bench.run(scenario, seeds, policy=policy) for policy in TABLE_SETTINGS]
+    frontier = Frontier([*tables, full])
+    rows = []
+    for target, table in zip(TARGETS, tables[1:], strict=False):
+        for kind in ("table", "pssg", "incremental"):
+            policy = {"kind": kind, "target_accuracy": target}
+            sums = table if kind == "table" else bench.run(scenario, seeds, policy=policy)
+            accuracy, symbols = estimate(sums, "accuracy"), estimate(sums, "mean_symbols")
+            rows.append(
+                {"target": target, "full_length": estimate(full, "accuracy").value, "policy": kind}
+                | with_interval("accuracy", accuracy)
+                | with_interval("symbols", symbols)
+                | {"channel_uses": estimate(sums, "mean_channel_uses").value}
+                | {"over_table": symbols.value / frontier.cost_at(accuracy.value)}
+                | with_interval(
+                    "gain_at_equal_symbols", accuracy - frontier.accuracy_at(symbols.value)
+                )
+            )
+    return rows
+
+
+def main() -> None:
+    parser = parser_for("benchmarks.targets", __doc__)
+    parser.add_argument("--trace", type=Path, help="a drive of the UCC 5G data set, as published")
+    parser.add_argument("--frames", type=int, default=2000, help="for each seed (default: 2000)")
+    parser.add_argument("--seeds", type=int, default=5, help="default: 5")
+    arguments = parser.parse_args()
+    bench, rows = Bench(arguments), []
+    for (name, snr_db), link in links(arguments.trace and arguments.trace.resolve()).items():
+        print(name, snr_db, flush=True)
+        measured = measure(bench, link, arguments.frames, arguments.seeds)
+        rows += [{"link": name, "snr_db": snr_db} | row for row in measured]
+    bench.write("targets", rows)
+
+
+if __name__ == "__main__":
+    run_command(main)

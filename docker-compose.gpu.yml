@@ -1,0 +1,12 @@
+# docker compose -f docker-compose.yml -f docker-compose.gpu.yml up
+services:
+  setup:
+    build:
+      args:
+        TORCH_INDEX: https://pypi.org/simple
+  edge:
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, count: 1, capabilities: [gpu]}

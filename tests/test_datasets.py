@@ -1,0 +1,98 @@
+import functools
+import gzip
+import hashlib
+import http.server
+import struct
+import threading
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from shared.datasets import match_classes, open_images
+from shared.errors import InputError
+from shared.images import prepare, read_image
+
+PATTERN = (np.arange(32 * 48).reshape(32, 48) // 6).astype(np.uint8)
+
+
+def touch_images(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(PATTERN).save(root / name, "PNG")
+
+
+def test_stray_files_are_passed_over(tmp_path):
+    touch_images(
+        tmp_path,
+        "Cat/a.PNG",
+        "Cat/day 2/b.jpeg",
+        "train/c.png",
+        "Cat/._a.png",
+        "__MACOSX/d.png",
+        "e.png",
+    )
+    (tmp_path / "Cat/Thumbs.db").write_text("x")
+    (tmp_path / "empty").mkdir()
+    images = open_images(str(tmp_path), "test")
+    assert images.names == ["Cat/a.PNG", "Cat/day 2/b.jpeg", "train/c.png"]
+    assert match_classes(images, ["train", "dog", "cat"]).tolist() == [2, 2, 0]
+    with pytest.raises(InputError, match="does not know the classes Cat"):
+        match_classes(images, ["train", "dog"])
+
+
+def test_splits_are_found_in_any_case(tmp_path):
+    touch_images(tmp_path, "Train/a/1.png", "VAL/a/2.png", "Test/a/3.png")
+    assert [open_images(str(tmp_path), split).names for split in ("train", "test")] == [
+        ["a/1.png"],
+        ["a/3.png"],
+    ]
+
+
+@pytest.mark.parametrize("form", ["exif", "deep", "palette", "alpha", "cmyk"])
+def test_an_image_reads_as_a_viewer_shows_it(tmp_path, form):
+    plain, path = Image.fromarray(PATTERN), tmp_path / "image.tiff"
+    if form == "exif":
+        exif = Image.Exif()
+        exif[0x0112] = 6
+        plain.rotate(90, expand=True).save(path, "PNG", exif=exif)
+    elif form == "deep":
+        Image.fromarray(PATTERN.astype(np.uint16) * 257).save(path, "PNG")
+    elif form == "alpha":
+        Image.merge("LA", [Image.new("L", plain.size), Image.fromarray(255 - PATTERN)]).save(path)
+    else:
+        plain.convert({"palette": "P", "cmyk": "CMYK"}[form]).save(path)
+    assert np.array_equal(prepare(read_image(path), 16, 3), prepare(plain, 16, 3))
+
+
+def test_an_image_over_the_pixel_limit_is_refused_unread(tmp_path):
+    (tmp_path / "vast.pgm").write_bytes(b"P5 12000 12000 255 ")
+    with pytest.raises(InputError, match=r"vast\.pgm.*pixels"):
+        read_image(tmp_path / "vast.pgm")
+
+
+def test_a_named_set_downloads_once(tmp_path, monkeypatch):
+    from torchvision.datasets import FashionMNIST
+
+    files = {"images-idx3": struct.pack(">4i", 2051, 2, 28, 28) + bytes(784) + bytes([9] * 784)}
+    files["labels-idx1"] = struct.pack(">2i", 2049, 2) + bytes([8, 1])
+    resources = []
+    for name, content in (
+        (f"{s}-{k}-ubyte.gz", gzip.compress(v)) for s in ("train", "t10k") for k, v in files.items()
+    ):
+        (tmp_path / name).write_bytes(content)
+        resources.append((name, hashlib.md5(content).hexdigest()))
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setattr(FashionMNIST, "mirrors", [f"http://127.0.0.1:{server.server_port}/"])
+        monkeypatch.setattr(FashionMNIST, "resources", resources)
+        monkeypatch.setenv("SSAC_CACHE", str(tmp_path / "cache"))
+        open_images("fashion", "test")
+        server.shutdown()
+    images = open_images("fashion", "test")
+    assert [images.classes[label] for label in images.labels] == ["Bag", "Trouser"]
+    assert images.image(1).getextrema() == (9, 9)
+    monkeypatch.setenv("SSAC_CACHE", str(tmp_path / "other"))
+    with pytest.raises(InputError, match="Could not download"):
+        open_images("fashion", "test")

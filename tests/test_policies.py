@@ -1,0 +1,117 @@
+import numpy as np
+import pandas
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from shared.belief import Belief
+from shared.scenario_file import load_scenario
+from shared.signals import SNR_GRID_DB
+from shared.wire import Grant
+from shared.workload import image_index
+from tests.helpers import fashion_camera, one_node, simulate
+
+
+def test_fading_walk_holds_its_target_and_the_walkers_cr_follows_the_link():
+    frames = pandas.concat(simulate("fading_walk.yaml", {"seed": seed})[0] for seed in range(1, 11))
+    walker = frames[frames.node == "walker"]
+    assert min(frames.correct.mean(), walker.correct.mean()) >= 0.9 - 0.015
+    assert walker.groupby(walker.frame.eq(0).cumsum()).cr.nunique().min() >= 8
+    assert stats.spearmanr(walker.snr_db, walker.cr).statistic < -0.8
+
+
+@pytest.mark.parametrize(
+    ("policy", "symbols"), [({"symbols": 12}, 12), ({"cr": 0.25}, 16), ({"cr": 0.26}, 20)]
+)
+def test_fixed_sends_one_length(policy, symbols):
+    frames, _ = simulate(one_node(duration_s=1, policy={"kind": "fixed", **policy}))
+    assert set(zip(frames.symbols, frames.cr, strict=True)) == {(symbols, symbols / 64)}
+
+
+@pytest.mark.parametrize("snr_db", [-20, -5, 0, 10])
+def test_table_is_equation_9(snr_db):
+    bundle = fashion_camera().workload.bundle
+    row = bundle.table.accuracy[0][snr_db + 25]
+    least = min(
+        [n for n, accuracy in zip(bundle.lengths, row, strict=True) if accuracy >= 0.9], default=64
+    )
+    frames, _ = simulate(one_node(snr_db, 1, policy="table", estimate="perfect"))
+    assert set(frames.symbols) == {least}
+
+
+def test_pssg_holds_the_target_on_a_stale_estimate_where_table_does_not():
+    document = one_node(
+        6, 300, {"kind": "rayleigh", "doppler_hz": 100}, policy={"target_accuracy": 0.85}
+    )
+    _, pssg = simulate(document)
+    _, table = simulate(document, {"policy": "table"})
+    assert pssg["target_met"]
+    assert pssg["accuracy"] < 0.88
+    assert table["accuracy"] < 0.8
+    assert pssg["mean_symbols"] < 1.1 * table["mean_symbols"]
+
+
+@pytest.mark.parametrize("kind", ["pssg", "incremental"])
+def test_a_policy_makes_up_for_collisions(kind):
+    medium = {"kind": "aloha", "symbol_rate_hz": 4e4, "capture_db": None}
+    node = {"count": 3, "capture": "poisson"}
+    _, summary = simulate(
+        one_node(4, 80, node=node, medium=medium, policy={"kind": kind, "target_accuracy": 0.82})
+    )
+    assert summary["dropped"]["collision"] > 0.025 * summary["frames"]
+    assert summary["accuracy"] > 0.81
+
+
+def test_incremental_spends_far_less_than_table_for_the_same_accuracy():
+    _, table = simulate(one_node(0, 200, policy="table"))
+    _, incremental = simulate(one_node(0, 200, policy="incremental"))
+    assert incremental["accuracy"] > 0.9 - 0.005
+    assert incremental["mean_symbols"] < 0.75 * table["mean_symbols"]
+    assert incremental["mean_channel_uses"] > table["mean_channel_uses"]
+
+
+def test_a_target_out_of_reach_is_reported_missed():
+    _, summary = simulate(one_node(-30))
+    assert summary["nodes"]["a"]["target_met"] is False
+    assert summary["frames_outside_calibration"] == 100
+
+
+def test_a_policy_cannot_see_the_future():
+    steps = [{"time_s": 0, "snr_db": 2}, {"time_s": 10, "snr_db": 2}]
+    document = one_node(duration_s=20, node={"link": {"kind": "steps", "steps": steps}})
+    calm, _ = simulate(document)
+    stormy, _ = simulate(document, {"nodes.a.link.steps.1.snr_db": -9})
+    assert calm[:100].equals(stormy[:100])
+    assert stormy.symbols[101:].min() > calm.symbols[101:].median()
+
+
+def test_policies_meet_the_same_images_and_fades():
+    first, second = (
+        simulate(one_node(fading="rayleigh", policy=policy))[0] for policy in ("pssg", "table")
+    )
+    columns = ["time_s", "image", "snr_db", "snr_estimate_db"]
+    assert first[columns].equals(second[columns])
+
+
+@pytest.mark.parametrize("correlation", [0.0, 0.9])
+def test_belief_is_the_rician_law_of_the_next_gain(correlation):
+    node = load_scenario(one_node(fading="rayleigh", estimate={"error_db": 0})).expand()[0]
+    belief = Belief(node)
+    for _ in range(5):
+        weights = belief.update(Grant(0, 0, 5 - 2.507, correlation, None, []))
+    kept, fresh = correlation**2 * 10**0.2493, (1 - correlation**2) * 10**0.5
+    theory = stats.rice(np.sqrt(2 * kept / fresh), scale=np.sqrt(fresh / 2))
+    assert weights.cumsum() == pytest.approx(theory.cdf(10 ** ((SNR_GRID_DB + 0.5) / 20)), abs=0.03)
+
+
+@given(st.integers(1, 300), st.integers(0, 99))
+def test_a_node_shows_every_image_once_before_any_again(count, seed):
+    for cycle in range(2):
+        shown = [image_index(seed, "a", cycle * count + frame, count) for frame in range(count)]
+        assert sorted(shown) == list(range(count))
+
+
+def test_the_shuffle_is_even():
+    firsts = np.bincount([image_index(seed, "a", 0, 50) for seed in range(5000)])
+    assert stats.chisquare(firsts).pvalue > 0.001

@@ -1,0 +1,183 @@
+import json
+import re
+
+import jsonschema
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ssac
+from scenarios import reference
+from shared.errors import InputError
+from shared.overrides import parse_assignment, sections
+from shared.scenario_file import SHIPPED, load_scenario
+from shared.yaml_file import dump_yaml, parse_yaml
+from tests.helpers import command, one_node, simulate, write_yaml
+
+NODE = "nodes:\n  - name: gate\n    link: {kind: constant, snr_db: 0}\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, *assignments):
+        (tmp_path / "site.yaml").write_text(text)
+        return load_scenario(tmp_path / "site.yaml", map(parse_assignment, assignments))
+
+    return load
+
+
+def test_scalars_mean_what_they_say(load):
+    scenario = load(
+        "\ufeffSeed: 010\r\nPolicy: {kind: Table, target_accuracy: 92%}\r\nnodes:\r\n"
+        "- {name: no, link: {kind: constant, snr_db: -3, frequency_hz: 2.4e9}}\r\n"
+        "- {name: 007, policy: pssg, link: {kind: constant, snr_db: '4'}}"
+    )
+    assert (scenario.seed, scenario.policy.kind, scenario.policy.target_accuracy) == (
+        10,
+        "table",
+        0.92,
+    )
+    assert [node.name for node in scenario.nodes] == ["no", "007"]
+    assert scenario.nodes[0].link.frequency_hz == 2.4e9
+    assert scenario.expand()[1].policy.target_accuracy == 0.92
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("duraton_s: 3\n" + NODE, "line 1: duraton_s: unknown key. Did you mean 'duration_s'"),
+        (
+            NODE.replace("snr_db", "snr"),
+            "line 3: nodes.0.link.snr: unknown key. Did you mean 'snr_db'",
+        ),
+        (NODE.replace("constant", "constnat"), "unknown kind 'constnat'. Did you mean 'constant'"),
+        (NODE.replace(", snr_db: 0", ""), "line 3: nodes.0.link.snr_db: this is required"),
+        (NODE + "    fps: fast\n", "line 4: nodes.0.fps: should be a valid number.*'fast'"),
+        (NODE + "    fps: true\n", "'fps' cannot be true"),
+        (NODE.replace("0", "nan"), "finite"),
+        (NODE + "policy: {target_accuracy: 90}", "such as 0.9"),
+        (NODE + "policy: {symbols: 8}", "belongs to kind 'fixed'"),
+        (NODE + "policy: fixed", "either symbols or cr"),
+        (NODE + "seed: 1\nseed: 2", "line 5: 'seed' is given twice"),
+        (NODE + NODE[7:], "2 nodes are named 'gate'"),
+        (NODE.replace("constant, snr_db: 0", "radio"), "needs a place"),
+        (NODE + "\tseed: 1", "not tabs"),
+        (NODE + "seed: !!python/object/apply:os.getpid []", "not valid YAML"),
+        (NODE + "format_version: 2", "Upgrade"),
+        (NODE + "duration_s: 1e9", "the limit is"),
+        (NODE + "    count: 10001", "10000"),
+        ("[" * 40 + "]" * 40, "nested deeper"),
+        ("[" * 100_000, "nest"),
+        ("a: &a [*a]", "contains itself"),
+        (
+            "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9)),
+            "counting aliases",
+        ),
+        ("", "expected keys"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_fault_is_named_with_its_file(load, text, message):
+    with pytest.raises(InputError, match=f"site.yaml.*{message}"):
+        load(text)
+
+
+def test_set_reaches_nodes_by_name_number_or_star_and_not_through_aliases(load):
+    text = "nodes:\n- {name: a, link: &l {kind: constant, snr_db: 0}}\n- {name: b, link: *l}"
+    scenario = load(text, "nodes.b.link.snr_db=5", "nodes[0].count=2", "nodes.*.fps=1e2")
+    assert [(n.link.snr_db, n.count, n.fps) for n in scenario.nodes] == [(0, 2, 100), (5, 1, 100)]
+    with pytest.raises(InputError, match="no entry 'c'"):
+        load(text, "nodes.c.fps=1")
+
+
+@pytest.mark.parametrize("change", ["policy=table", "policy.kind=table", "policy={kind: table}"])
+def test_changing_the_policy_keeps_the_target(load, change):
+    policy = load(NODE + "policy: {kind: fixed, symbols: 8, target_accuracy: 0.8}", change).policy
+    assert (policy.kind, policy.target_accuracy) == ("table", 0.8)
+
+
+def test_paths_follow_the_file_or_the_command_line(load, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path.parent)
+    scenario = load(NODE + "model: mine", "data=photos")
+    assert (scenario.model, scenario.data) == (
+        str(tmp_path / "mine"),
+        str(tmp_path.parent / "photos"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("model=fashon", "model: .*Did you mean 'fashion'"),
+        ("data=nowhere", "data: .*not a folder"),
+        ("model=cifar10", "does not know the classes"),
+        ("policy={kind: fixed, symbols: 9}", "policy: .*8, 10"),
+        (
+            "nodes.a.link={kind: trace, path: gone.csv, sample_period_s: 1}",
+            "nodes.a.link: .*gone.csv",
+        ),
+        ("policy={kind: custom, name: os.system}", "--plugin"),
+    ],
+)
+def test_the_command_refuses_before_it_starts_anything(tmp_path, change, message):
+    write_yaml(tmp_path / "s.yaml", one_node(data="fashion-sample"))
+    result = command("scenarios.run", "s.yaml", "--set", change, status=2, cwd=tmp_path)
+    assert re.search(f"s.yaml: .*{message}", result.stderr), result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["s.yaml"]
+
+
+@pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.yaml")), ids=lambda path: path.stem)
+def test_shipped_scenarios_run_and_fit_the_json_schema(path):
+    jsonschema.validate(parse_yaml(path.read_text(), ""), reference.json_schema())
+    frames, summary = simulate(path.stem, {"duration_s": 1})
+    assert summary["complete"]
+    assert len(frames) == summary["delivered"] + sum(summary["dropped"].values()) > 0
+
+
+def test_the_generated_docs_are_current():
+    docs = ssac.ROOT / "docs"
+    assert (docs / reference.PAGE).read_text() == reference.page()
+    assert json.loads((docs / reference.SCHEMA).read_text()) == reference.json_schema()
+
+
+KEYS = sorted({key for section in sections() for key in section.model_fields})
+KINDS = sorted({s.model_fields["kind"].default for s in sections() if "kind" in s.model_fields})
+scalars = st.one_of(
+    st.none(),
+    st.booleans(),
+    st.integers(),
+    st.floats(),
+    st.sampled_from(KINDS),
+    st.text(max_size=4),
+)
+trees = st.recursive(
+    scalars,
+    lambda s: st.lists(s, max_size=2) | st.dictionaries(st.sampled_from(KEYS), s, max_size=3),
+    max_leaves=5,
+)
+places = st.sampled_from(
+    ["", "nodes.0.", "nodes.0.link.", "policy.", "medium.", "nodes.0.mobility."]
+)
+
+
+@settings(max_examples=400)
+@given(places, st.sampled_from(KEYS), trees)
+def test_any_change_gives_a_scenario_that_saves_whole_or_a_clear_error(place, key, value):
+    try:
+        scenario = load_scenario(one_node(policy={"target_accuracy": 0.8}), [(place + key, value)])
+    except InputError:
+        return
+    assert load_scenario(parse_yaml(dump_yaml(scenario.model_dump(mode="json")), "")) == scenario
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(
+        st.sampled_from(
+            [*"[]{}:,-?&*!|>'\"#% \n\t", "a", "!!int ", "!!timestamp ", "<<", "nodes", "1"]
+        )
+    )
+)
+def test_any_text_gives_a_scenario_or_a_clear_error(load, pieces):
+    with pytest.raises(InputError, match=r"site\.yaml"):
+        load("".join(pieces))

@@ -1,0 +1,164 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas
+import psutil
+import pytest
+
+import ssac
+from scenarios.intervals import Estimate
+from scenarios.launcher import child_environment
+from shared.errors import InputError
+from tests.faults import alive
+from tests.helpers import command, finish, free_port, one_node, start, wait_until, write_yaml
+
+STUDY = {
+    "scenario": one_node(duration_s=20, fading="rayleigh"),
+    "grid": {"policy": ["table", "pssg"], "nodes.a.link.snr_db": [3, 9]},
+    "seeds": 3,
+}
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sweep")
+    command("scenarios.sweep", write_yaml(folder / "study.yaml", STUDY), "--out", folder / "out")
+    return folder / "out"
+
+
+def test_the_tables_are_those_of_the_points_and_a_point_is_a_three_process_run(local, tmp_path):
+    results, points, paired = (
+        pandas.read_csv(local / f"{n}.csv") for n in ("results", "points", "comparisons")
+    )
+    means = points.groupby(list(STUDY["grid"]), sort=False).accuracy.mean().to_numpy()
+    assert results.accuracy.to_numpy() == pytest.approx(means, abs=1e-6)
+    assert paired.accuracy_difference.to_numpy() == pytest.approx(means[2:] - means[:2], abs=1e-6)
+    assert (local / "accuracy.pdf").read_bytes().startswith(b"%PDF")
+    point = local / points.folder.iloc[-1]
+    assert not (point / "report.html").exists()
+    ssac.run(point / "scenario.yaml", out=tmp_path, processes=True, report=False)
+    assert (tmp_path / "frames.csv").read_bytes() == (point / "frames.csv").read_bytes()
+
+
+def test_a_killed_sweep_resumes_to_the_same_table(local, tmp_path):
+    arguments = (local.parent / "study.yaml", "--out", tmp_path, "--workers", 1)
+    sweep = start(
+        "scenarios.sweep", *arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    wait_until(lambda: list(tmp_path.glob("points/*-2")))
+    workers = psutil.Process(sweep.pid).children()
+    sweep.kill()
+    wait_until(lambda: not any(map(alive, workers)), 20)
+    done = {path: path.stat().st_mtime_ns for path in tmp_path.glob("points/*[0-9]/frames.csv")}
+    assert 0 < len(done) < 12
+    command("scenarios.sweep", *arguments)
+    assert (tmp_path / "results.csv").read_bytes() == (local / "results.csv").read_bytes()
+    assert done == {path: path.stat().st_mtime_ns for path in done}
+    assert (
+        "never overwritten"
+        in command("scenarios.sweep", *arguments, "--set", "duration_s=1", status=2).stderr
+    )
+
+
+def test_a_dask_cluster_gives_the_same_table(local, tmp_path):
+    address = f"tcp://127.0.0.1:{free_port()}"
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": tmp_path}
+    private = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    cluster = [start("dask", "scheduler", "--host", address, *private, **quiet)]
+    cluster += [
+        start(
+            "dask",
+            "worker",
+            address,
+            "--host",
+            "127.0.0.1",
+            "--nthreads",
+            1,
+            "--no-nanny",
+            *private,
+            **quiet,
+        )
+        for _ in range(2)
+    ]
+    try:
+        command(
+            "scenarios.sweep",
+            local.parent / "study.yaml",
+            "--out",
+            tmp_path / "out",
+            "--scheduler",
+            address,
+        )
+    finally:
+        for process in cluster:
+            process.kill()
+            finish(process)
+    assert (tmp_path / "out/results.csv").read_bytes() == (local / "results.csv").read_bytes()
+
+
+def test_failed_points_are_left_out_and_a_script_needs_no_main_guard(tmp_path):
+    (tmp_path / "moody.py").write_text(
+        "import os\nfrom sensor_node.policies import *\n"
+        "class Moody(Policy):\n"
+        "    def choose(self, grant, chances):\n"
+        "        fps = self.context.node.group.fps\n"
+        "        if fps == 1: os._exit(1)\n"
+        "        return Choice(8 // int(fps - 2))\n"
+    )
+    scenario = one_node(duration_s=2, policy={"kind": "custom", "name": "Moody"})
+    study = {"scenario": scenario, "grid": {"nodes.a.fps": [3, 2, 1]}, "seeds": 1}
+    script = f"import ssac\nprint('once')\ns = ssac.sweep({study}, 'out', plugins=['moody.py'], workers=1)\n"
+    (tmp_path / "script.py").write_text(script + "print(s.results.seeds.tolist(), s.failures)")
+    output = subprocess.check_output(
+        [sys.executable, "script.py"], cwd=tmp_path, env=child_environment(), text=True
+    )
+    assert output.startswith("once\n[1, 0, 0] [('nodes.a.fps=2, seed 1', 'ZeroDivisionError")
+    assert "its worker process died" in output
+    assert "2 of 3 points failed" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            {"grid": {"policy.target": [0.9]}},
+            "policy.target: unknown key. Did you mean 'target_accuracy'",
+        ),
+        ({"grid": {"nodes.b.fps": [1]}}, "nodes.b.fps: there is no entry 'b'"),
+        ({"grid": {"nodes.a.fps": [1, -1]}}, "nodes.a.fps=-1"),
+        ({"grid": {"nodes.a.fps": 3}}, "grid.nodes.a.fps"),
+        ({"grid": {"seed": [1, 2]}}, "under 'seeds'"),
+        (
+            {
+                "grid": {
+                    "nodes.a.link.snr_db": [1, 2],
+                    "nodes.a.link": [{"kind": "constant", "snr_db": 0}],
+                }
+            },
+            "the same",
+        ),
+        ({"seed": 3}, "Did you mean 'seeds'"),
+    ],
+)
+def test_a_bad_study_is_refused_before_any_point_runs(tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        ssac.sweep(STUDY | change, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("image_spread", "seed_spread"), [(0.2, 0), (0, 0.1), (0.15, 0.03)])
+def test_intervals_cover_a_known_accuracy(image_spread, seed_spread):
+    rng, truth, covered, widths = np.random.default_rng(0), 0.7, 0, []
+    index = pandas.MultiIndex.from_product([range(5), range(100)], names=["seed", "image"])
+    for _ in range(300):
+        chance = (
+            truth + image_spread * rng.choice([-1, 1], 100) + rng.normal(0, seed_spread, (5, 1))
+        )
+        right = pandas.Series(rng.binomial(8, chance.clip(0, 1)).ravel(), index)
+        low, high = Estimate.ratio(right, pandas.Series(8, index)).interval()
+        covered += low <= truth <= high
+        widths.append(high - low)
+    assert covered >= 0.9 * 300
+    deviation = np.sqrt(image_spread**2 / 100 + seed_spread**2 / 5 + 0.21 / 4000)
+    assert np.mean(widths) < 1.5 * 2 * 1.96 * deviation

@@ -1,0 +1,172 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from channel.traces import trace
+from channel.traces.trace import Trace
+from shared.errors import InputError
+from shared.schema.links import TraceLink
+from tests.helpers import drive_channel, one_node
+
+TIMED = {"column": "snr", "time_column": "time"}
+PERIODIC = {"sample_period_s": 1}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        path = tmp_path / "trace.csv"
+        path.write_bytes(text.encode(errors="surrogatepass"))
+        return Trace(TraceLink(path=str(path), **options))
+
+    return read
+
+
+def values(trace, *times):
+    return trace.at(np.array(times or (0.5, 1.5, 2.5))).tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,snr\n0,1.5\n1,-2\n2,3\n",
+        "\ufeffTIME ; SNR \r\n0;1,5\r\n\r\n;\r\n1;-2\r\n2;3",
+        "Drive of 3 May, lap 2\nInterval,1\n\ntime\tsnr\n0\t1.5\n1\t\u22122\n2\t+3 dB\n",
+        'time,note,snr\n0,"a, b\nc","1,5"\n1,,-2\n2,x,3\n',
+        "# time snr\n0   1.5\n# pause\n1  -2\n2   3\n",
+        "snr|time\ndB|s\n1.5|10\n-2|11\n3|12\n",
+        "time,snr\r2,3\r1,-2\r0,1.5\r",
+        "time,snr\n0,9\n0,1.5\n1,-2\n1,-\ntime,snr\n2,3\n",
+    ],
+)
+def test_tables_as_people_save_them(read, text):
+    assert values(read(text, **TIMED)) == [1.5, -2, 3]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("1605520800", "1605520801", "1605520802"),
+        ("1605520800000", "1605520801000", "1605520802000"),
+        ("23:59:59", "0:00:00", "00:00:01.0"),
+        ("11:59:59 AM", "12:00:00 PM", "12:00:01 pm"),
+        ("2019.12.16_12.27.59", "2019.12.16_12.28.00", "2019.12.16_12.28.01"),
+        ("2020-03-29T01:59:59+01:00", "2020-03-29T03:00:00+02:00", "2020-03-29T01:00:01Z"),
+        ("31/01/2020 23:59:59", "01/02/2020 00:00:00", "01/02/2020 00:00:01"),
+        ("1/31/2020 23:59:59", "2/1/2020 0:00:00", "2/1/2020 0:00:01"),
+        ("3 May 2021 10:00:00", "3 May 2021 10:00:01", "3 May 2021 10:00:02"),
+        ("20191216122759", "20191216122800", "20191216122801"),
+    ],
+)
+def test_times_as_people_write_them(read, times):
+    found = read("time;snr\n" + "".join(f"{time};1\n" for time in times), **TIMED)
+    assert found.time_s.tolist() == [0, 1, 2]
+
+
+def test_a_header_can_give_the_unit_of_time(read):
+    assert read("Time (ms),snr\n0,1\n250,2", time_column=1).time_s.tolist() == [0, 0.25]
+    assert read("time of day,snr\n0,1\n250,2", time_column=1).time_s.tolist() == [0, 250]
+
+
+@pytest.mark.parametrize(
+    "text", ["-98\n-90.5\n-95\n", "Noise\n-98\n-90,5\n-95", "-98 dBm\n-90.5 dBm\n-95 dBm"]
+)
+def test_one_column_of_noise_or_of_rssi(read, text):
+    assert values(read(text, received_power_dbm=-90, **PERIODIC)) == [8, 0.5, 5]
+    assert values(read(text, noise_floor_dbm=-100, offset_db=1, **PERIODIC)) == [3, 10.5, 6]
+
+
+def test_a_gap_holds_a_real_value_or_is_an_outage_and_is_counted(read):
+    text = "time,snr\n0,\n1,7\n2,NaN\n3,4\n4,4\n20,5\n"
+    held = read(text, **TIMED)
+    assert values(held, 0.5, 1.5, 2.5, 10) == [7, 7, 7, 4]
+    assert "6 samples over 21 s, 2 missing" in held.describe(5)
+    assert np.isnan(values(read(text, gaps="outage", **TIMED), 0.5, 1.5, 2.5, 10)).tolist() == [
+        1,
+        0,
+        1,
+        1,
+    ]
+
+
+def test_the_end_loops_or_holds_and_says_so(read):
+    looped = read("1\n2\n3\n", start_s=1, **PERIODIC)
+    assert values(looped) == [2, 3, 1]
+    assert "starts over" in looped.describe(3)
+    assert values(read("1\n2\n3\n", start_s=1, at_end="hold", **PERIODIC)) == [2, 3, 3]
+
+
+def test_records_match_the_file(tmp_path):
+    (tmp_path / "t.csv").write_text("4\n-\n-7.25\n")
+    link = {"kind": "trace", "path": str(tmp_path / "t.csv"), "gaps": "outage", **PERIODIC}
+    _, frames, _ = drive_channel(one_node(duration_s=3, node={"link": link}))
+    assert frames.snr_db.fillna(99).tolist() == [4] * 10 + [99] * 10 + [-7.25] * 10
+    assert frames.status[10:20].eq("outage").all()
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("time,SINR,CQI\n0,1,2\n", TIMED, "no column 'snr'.*time, SINR, CQI"),
+        ("time,snr\n0,3\n1,-92\n", TIMED, "line 3.*-92.*noise_floor_dbm"),
+        ("RSSI\n-35\n", PERIODIC, "line 2.*cannot be an SNR"),
+        ("snr\n-5\n", {"noise_floor_dbm": -100, **PERIODIC}, "cannot be a power"),
+        ("time,snr\n0,3\n1,high\n", TIMED, "line 3.*not a number"),
+        ("time,snr\n0,3\n5,3\n2,3\n", TIMED, "line 4.*earlier"),
+        ("time,snr\n0,3\n1,3,5\n", TIMED, "line 3 has 3 cells"),
+        ("time,snr\n01/02/2020,3\n02/02/2020,3\n", TIMED, "day or the month first"),
+        ("time;snr\n999;3\n1,000;3\n", TIMED, "thousands"),
+        ("time,snr\n43815.51,3\n43815.52,3\n", TIMED, "time_unit"),
+        ("time,snr\n0,\n1,-\n", TIMED, "holds no values"),
+        ("time,snr,SNR\n0,1,2\n", TIMED, "2 columns are named"),
+        ("1,2\n3,4\n", PERIODIC, "give 'column'"),
+        ("", PERIODIC, "empty"),
+        ("\ud800", PERIODIC, "UTF-8"),
+    ],
+)
+def test_what_cannot_be_read_is_named(read, text, options, message):
+    with pytest.raises(InputError, match=message):
+        read(text, **options)
+
+
+def test_an_oversized_file_is_refused(read, monkeypatch):
+    monkeypatch.setattr(trace, "MAX_BYTES", 10)
+    with pytest.raises(InputError, match="limit"):
+        read("1\n" * 6, **PERIODIC)
+
+
+pieces = st.sampled_from(
+    [
+        *',;\t |"\n\n\n#-:./',
+        "time",
+        "snr",
+        "1",
+        "23",
+        "-4.5",
+        "1e999",
+        "dB",
+        "12:30",
+        "2020-01-02",
+        "\0",
+        "\r",
+    ]
+)
+choices = [TIMED, PERIODIC, {"column": 2, "time_column": 1}, {"time_column": 1, "gaps": "outage"}]
+
+
+@settings(max_examples=600)
+@given(
+    st.sampled_from(["", "time,snr\n"]),
+    st.lists(pieces, max_size=25).map("".join),
+    st.sampled_from(choices),
+)
+def test_any_text_gives_a_trace_or_a_clear_error(read, header, body, options):
+    try:
+        found = read(header + body, **options)
+    except InputError as error:
+        message = str(error)
+    else:
+        message = found.describe(1)
+        assert not np.isinf(values(found)).any()
+    assert "trace.csv" in message

@@ -1,0 +1,157 @@
+import shutil
+
+import numpy as np
+import pandas
+import pytest
+import torch
+from safetensors.torch import save_file
+
+import ssac
+from shared.bundle import SEEN, Bundle
+from shared.errors import InputError
+from shared.networks.paper import PaperEncoder, kept_pairs
+from shared.signals import normalise
+from shared.workload import Workload
+from tests.helpers import command, one_node, simulate, write_fashion_folder
+from training import finetune as tuning
+from training.backbones import load_backbone
+from training.corpus import read_corpus
+from training.evaluate import evaluate
+from training.noise import add_noise
+from training.paper_recipe import Moments, VClub, prefix_mask, transmit
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    return write_fashion_folder(
+        tmp_path_factory.mktemp("photos"), ["trouser", "bag", "shoe"], [60, 40, 20]
+    )
+
+
+def test_parts_share_no_image_even_when_files_are_copied(photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    shutil.copytree(data / "bag", data / "bag/again")
+    corpus = read_corpus(str(data), 128, seed=0)
+    used = corpus.digests[np.concatenate([corpus.train, corpus.validation])]
+    assert len(set(used)) == len(used) == 102
+    assert np.bincount(corpus.labels[corpus.validation]).tolist() == [8, 4, 12]
+
+
+def test_a_corrupt_image_is_named_before_training_starts(photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    (data / "shoe/1.JPG").write_bytes((data / "shoe/1.JPG").read_bytes()[:400])
+    assert (
+        "shoe/1.JPG"
+        in command("training.train", "--data", data, "--out", tmp_path / "m", status=2).stderr
+    )
+    assert not (tmp_path / "m").exists()
+
+
+def test_resumed_tuning_ends_with_the_same_weights(photos, tmp_path, monkeypatch):
+    corpus = read_corpus(str(photos), 28, seed=0)
+
+    def tune(name):
+        torch.manual_seed(0)
+        backbone = load_backbone("small-cnn", 28, 3)
+        tuning.finetune(
+            backbone, corpus, tuning.Tuning(1, 1e-3, False, True, 0), tmp_path / name, CPU
+        )
+        return backbone.state_dict()
+
+    straight, save = tune("straight"), tuning.save
+
+    def save_and_die(*arguments):
+        save(*arguments)
+        if arguments[-1] == 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(tuning, "SAVE_EVERY_S", 0)
+    monkeypatch.setattr(tuning, "save", save_and_die)
+    with pytest.raises(KeyboardInterrupt):
+        tune("resumed")
+    torch.testing.assert_close(tune("resumed"), straight, rtol=0, atol=0)
+
+
+def test_training_noise_has_the_channels_variance():
+    torch.manual_seed(0)
+    noise = add_noise(torch.zeros(2, 50_000, 2), torch.tensor([1.0, 10.0]))
+    assert noise.square().sum(2).mean(1).tolist() == pytest.approx([1, 0.1], rel=0.02)
+
+
+def test_training_on_moments_is_training_on_the_maps():
+    torch.manual_seed(0)
+    maps, snr_db = torch.rand(1, 40, 3, 3), torch.tensor([200.0])
+    encoder = PaperEncoder(torch.randperm(40)).requires_grad_(False)
+    sent = normalise(torch.view_as_complex(encoder(maps, snr_db).contiguous())[0, : 6 * 9].numpy())
+    pooled = sent.reshape(6, 9).mean(1).view(np.float32)
+    trained = transmit(encoder, Moments.of(maps), prefix_mask(torch.tensor([0.3]), 40), snr_db)[0]
+    assert trained.tolist() == pytest.approx([*pooled, *[0] * 28], abs=1e-5)
+    assert [49 * pairs for pairs in kept_pairs(512)][::17] == [1274, 12_544]
+
+
+def test_vclub_reaches_the_gaussian_value():
+    torch.manual_seed(0)
+    x = torch.randn(4000, 1)
+    y, club = 0.6 * x + 0.8 * torch.randn(4000, 1), VClub(1, 1)
+    optimiser = torch.optim.Adam(club.parameters(), 0.01)
+    for _ in range(150):
+        optimiser.zero_grad()
+        club.fitting_loss(x, y).backward()
+        optimiser.step()
+    assert club.bound(x, y).item() == pytest.approx(0.6**2 / 0.8**2, rel=0.15)
+
+
+def test_the_paper_recipe_from_a_local_backbone_runs_through_the_processes(photos, tmp_path):
+    import timm
+
+    torch.manual_seed(0)
+    save_file(timm.create_model("resnet10t").state_dict(), tmp_path / "weights.safetensors")
+    options = ("--recipe", "paper", "--backbone", "resnet10t", "--resolution", 64, "--epochs", 2)
+    command(
+        "training.train",
+        "--data",
+        photos,
+        "--out",
+        tmp_path / "m",
+        "--weights",
+        tmp_path / "weights.safetensors",
+        *options,
+    )
+    bundle = Bundle(str(tmp_path / "m"))
+    assert (len(bundle.lengths), bundle.full_length, len(bundle.tensors(SEEN)["held_out"])) == (
+        18,
+        1024,
+        24,
+    )
+    document = one_node(
+        -8, 60, model=tmp_path / "m", policy={"kind": "fixed", "cr": 0.3}, estimate="perfect"
+    )
+    run = ssac.run(document, out=tmp_path / "run", processes=True, report=False)
+    assert run.summary["distinct_images"] == 18
+    cells = evaluate(Workload(str(tmp_path / "m"), None), [-8.0], 100, seed=1)
+    assert run.summary["accuracy"] == pytest.approx(cells[4].accuracy, abs=0.05)
+    with pytest.raises(InputError, match="cannot be incremental"):
+        ssac.run(document, {"policy": "incremental"}, out=tmp_path / "refused")
+
+
+def test_a_run_agrees_with_evaluate(tmp_path):
+    command(
+        "training.evaluate",
+        "--model",
+        "fashion",
+        "--data",
+        "fashion-sample",
+        "--snr-db",
+        -5,
+        0,
+        "--out",
+        tmp_path,
+    )
+    table = pandas.read_csv(tmp_path / "accuracy.csv").set_index(["snr_db", "symbols"])
+    assert (table.accuracy_low < table.accuracy).all()
+    assert (tmp_path / "accuracy.pdf").read_bytes().startswith(b"%PDF")
+    for snr_db, symbols in ((-5, 12), (0, 4)):
+        _, summary = simulate(one_node(snr_db, 400, policy={"kind": "fixed", "symbols": symbols}))
+        assert summary["accuracy"] == pytest.approx(table.accuracy[snr_db, symbols], abs=0.02)
