@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas
+from matplotlib.axes import Axes
 
+from scenarios.digest import read_frames
 from scenarios.dispatch import store
 from scenarios.intervals import Estimate
 from scenarios.points import run_point
@@ -14,31 +16,37 @@ from scenarios.study import POINTS, Point, Study, expand, failure_of
 from scenarios.tables import estimate, sum_frames
 from shared.arguments import command_parser
 from shared.errors import RunError
+from shared.plotting import curve
 
-DOCS = Path(__file__).parent.parent / "docs"
+RESULTS = Path(__file__).parent.parent / "docs" / "results"
 PLUGINS = [Path(__file__).with_name("shuffled.py")]
 
 
-def parser_for(
-    module: str, description: str | None, model: str = "cifar10"
-) -> argparse.ArgumentParser:
-    parser = command_parser(module, description)
+def add_folders(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--model", default=model, help=f"default: {model}")
-    add("--data", help="a named data set or a folder (default: the model's own)")
-    add(
-        "--work",
-        type=Path,
-        default=Path("runs/benchmarks"),
-        help="keeps finished runs for a restart",
-    )
-    add(
-        "--out",
-        type=Path,
-        default=DOCS / "results",
-        help="for tables and figures (default: docs/results)",
-    )
+    add("--work", type=Path, default=Path("runs/benchmarks"), help="keeps finished work")
+    add("--out", type=Path, default=RESULTS, help="for tables and figures (default: docs/results)")
+
+
+def parser_for(module: str, description: str | None) -> argparse.ArgumentParser:
+    parser = command_parser(module, description)
+    parser.add_argument("--model", default="cifar10", help="default: cifar10")
+    parser.add_argument("--data", help="a named data set or a folder (default: the model's own)")
+    add_folders(parser)
     return parser
+
+
+def write_table(path: Path, rows: list[dict[str, Any]]) -> Any:
+    table = pandas.DataFrame(rows)
+    table.to_csv(path, index=False, float_format="%.5g")
+    shown = [column for column in table if not column.endswith(("_low", "_high"))]
+    print(path, table[shown].to_string(index=False, float_format="%.4g"), sep="\n", flush=True)
+    return table
+
+
+def accuracy_curve(panel: Axes, number: int, label: str, table: Any, x: str) -> None:
+    band = [100 * table.accuracy_low, 100 * table.accuracy_high]
+    curve(panel, number, label, table[x], 100 * table.accuracy, band)
 
 
 class Bench:
@@ -62,19 +70,20 @@ class Bench:
                 raise RunError(failure)
         return expanded.plan.points
 
-    def folder(self, point: Point) -> Path:
-        return Path(self._work / POINTS / point.name)
-
     def run(self, scenario: str | dict[str, Any], seeds: int, **changes: Any) -> Any:
         """Sums over frames for each seed and image, as `scenarios.tables.estimate` takes them."""
         return sum_frames(self._work, self.points(scenario, seeds, changes))
 
+    def frames(self, scenario: str | dict[str, Any], seeds: int, **changes: Any) -> Any:
+        """The runs' records, with a `seed` column."""
+        return pandas.concat(
+            part.assign(seed=point.seed)
+            for point in self.points(scenario, seeds, changes)
+            for part in read_frames(self._work / POINTS / point.name)
+        )
+
     def write(self, name: str, rows: list[dict[str, Any]]) -> Any:
-        table = pandas.DataFrame(rows)
-        table.to_csv(self.out / f"{name}.csv", index=False, float_format="%.5g")
-        shown = [column for column in table if not column.endswith(("_low", "_high"))]
-        print(name, table[shown].to_string(index=False, float_format="%.4g"), sep="\n", flush=True)
-        return table
+        return write_table(self.out / f"{name}.csv", rows)
 
 
 class Frontier:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.bench import Bench, Frontier, parser_for
+from benchmarks.links import awgn, drive, one_camera, rayleigh
 from scenarios.tables import estimate, with_interval
 from shared.errors import run_command
-from shared.schema.network import Measured
 
 TARGETS = (0.85, 0.90, 0.93)
-SNRS_DB = (-5, 0, 5, 10)
+SNRS_DB = (-5.0, 0.0, 5.0, 10.0)
 DOPPLER_TIMES_AGE = (0.01, 0.5)
 # The table's curve: each target with no margin, then growing margins, then the full length.
 TABLE_SETTINGS = [
@@ -24,23 +24,13 @@ FULL_LENGTH = {"kind": "fixed", "cr": 1}
 
 
 def links(trace: Path | None) -> dict[tuple[str, float], dict[str, Any]]:
-    found: dict[tuple[str, float], dict[str, Any]] = {}
-    for snr_db in SNRS_DB:
-        found["AWGN", snr_db] = {"kind": "constant", "snr_db": snr_db}
+    found = {("AWGN", snr_db): awgn(snr_db) for snr_db in SNRS_DB}
     for product in DOPPLER_TIMES_AGE:
-        fading = {"kind": "rayleigh", "doppler_hz": product / Measured().age_s}
-        for snr_db in SNRS_DB:
-            found[f"Rayleigh {product}", snr_db] = {**found["AWGN", snr_db], "fading": fading}
-    if trace:
-        columns = {"column": "SNR", "time_column": "Timestamp"}
-        found["trace", math.nan] = {"kind": "trace", "path": str(trace), **columns}
-    return found
+        found |= {(f"Rayleigh {product}", snr_db): rayleigh(snr_db, product) for snr_db in SNRS_DB}
+    return found | ({("trace", math.nan): drive(trace)} if trace else {})
 
 
-def measure(bench: Bench, link: dict[str, Any], frames: int, seeds: int) -> list[dict[str, Any]]:
-    duration_s = 1180 if link["kind"] == "trace" else frames / 10
-    node = {"name": "camera", "fps": frames / duration_s, "link": link}
-    scenario = {"duration_s": duration_s, "nodes": [node]}
+def measure(bench: Bench, scenario: dict[str, Any], seeds: int) -> list[dict[str, Any]]:
     full = bench.run(scenario, seeds, policy=FULL_LENGTH)
     tables = [bench.run(scenario, seeds, policy=policy) for policy in TABLE_SETTINGS]
     frontier = Frontier([*tables, full])
@@ -55,6 +45,7 @@ def measure(bench: Bench, link: dict[str, Any], frames: int, seeds: int) -> list
                 | with_interval("accuracy", accuracy)
                 | with_interval("symbols", symbols)
                 | {"channel_uses": estimate(sums, "mean_channel_uses").value}
+                | {"rounds": bench.frames(scenario, seeds, policy=policy).rounds.mean()}
                 | {"over_table": symbols.value / frontier.cost_at(accuracy.value)}
                 | with_interval(
                     "gain_at_equal_symbols", accuracy - frontier.accuracy_at(symbols.value)
@@ -70,9 +61,9 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5, help="default: 5")
     arguments = parser.parse_args()
     bench, rows = Bench(arguments), []
-    for (name, snr_db), link in links(arguments.trace and arguments.trace.resolve()).items():
+    for (name, snr_db), link in links(arguments.trace).items():
         print(name, snr_db, flush=True)
-        measured = measure(bench, link, arguments.frames, arguments.seeds)
+        measured = measure(bench, one_camera(link, arguments.frames), arguments.seeds)
         rows += [{"link": name, "snr_db": snr_db} | row for row in measured]
     bench.write("targets", rows)
 

@@ -12,8 +12,9 @@ class Power:
         self.compute_s = macs / hardware.macs_per_s
         if self.compute_s * node.group.fps > 1:
             raise InputError(
-                f"nodes.{node.group.name}.fps: a frame takes {macs:,} operations, so '{hardware.kind}' "
-                f"hardware manages {1 / self.compute_s:.3g} a second. Lower fps, or raise hardware.macs_per_s."
+                f"nodes.{node.group.name}.fps: a frame takes {macs:,} operations, so "
+                f"'{hardware.kind}' hardware manages {1 / self.compute_s:.3g} a second. "
+                "Lower fps, or raise hardware.macs_per_s."
             )
         self.compute_j = hardware.capture_j + self.compute_s * hardware.compute_w
         self.wake_j = (hardware.wake_s + hardware.beacon_s) * hardware.radio_w

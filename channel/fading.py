@@ -24,7 +24,8 @@ class Fading:
         self._direct = np.sqrt(1 - spec.scattered_share)
         self._amplitude = np.sqrt(spec.scattered_share / WAVES)
         self._steady_hz = spec.doppler_hz or spec.min_doppler_hz
-        self._route_s, self._extra_cycles = np.zeros(1), np.zeros(1)
+        self._route_s: Floats = np.zeros(1)
+        self._extra_cycles = np.zeros(1)
         if route and spec.doppler_hz is None:
             wavelengths = route.legs_m() * frequency_hz / SPEED_OF_LIGHT_MPS
             extra = np.maximum(0, wavelengths - self._steady_hz * np.diff(route.time_s))

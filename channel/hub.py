@@ -27,9 +27,7 @@ class Hub:
         socket.heartbeat_timeout = socket.heartbeat_ttl = round(1000 * timeout_s)
         target = keys.endpoint(address, key_folder)
         if key_folder:
-            from zmq.auth.thread import (
-                ThreadAuthenticator,
-            )  # brings asyncio, which is slow to import
+            from zmq.auth.thread import ThreadAuthenticator  # brings asyncio, a slow import
 
             keys.secure(socket, key_folder)
             socket.curve_server = True

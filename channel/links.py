@@ -106,7 +106,7 @@ class Radio(Link):
         if route and len(route.time_s) == 1 and len(time_s) > 1:
             return self.mean_snr_db(time_s[:1]).repeat(len(time_s))
         reach = np.maximum(self.site.distance_m(time_s) / spec.reference_m, 1)
-        snr_db = self._near_snr_db - spec.path_loss_exponent * to_db(reach)
+        snr_db: Floats = self._near_snr_db - spec.path_loss_exponent * to_db(reach)
         if route and spec.shadowing_db:
             snr_db += spec.shadowing_db * self._shadowing.at(*route.at(time_s))
         return snr_db

@@ -15,7 +15,7 @@ MAX_LEGS = 1_000_000
 
 @dataclass(frozen=True)
 class Route:
-    """The node is at `(x_m[i], y_m[i])` at `time_s[i]`, and rests before the first and after the last."""
+    """The node is at `(x_m[i], y_m[i])` at `time_s[i]`, and rests outside those times."""
 
     time_s: Floats
     x_m: Floats
@@ -46,8 +46,8 @@ def follow(spec: Waypoints) -> Route:
 
 
 def wander(spec: RandomWaypoint, duration_s: float, rng: np.random.Generator) -> Route:
-    low, high = np.sort(spec.corners_m, axis=0)
-    now, here = 0.0, rng.uniform(low, high)
+    low, high = np.sort(spec.corners_m, axis=0).tolist()
+    now, here = 0.0, rng.uniform(low, high, 2)
     stops = [(now, *here)]
     least_leg_s = math.dist(low, high) / max(spec.speed_mps) / 3 + spec.pause_s
     if least_leg_s * MAX_LEGS < duration_s:
@@ -55,8 +55,9 @@ def wander(spec: RandomWaypoint, duration_s: float, rng: np.random.Generator) ->
             f"random_waypoint would take over {MAX_LEGS:,} legs. Widen corners_m or slow down."
         )
     while now < duration_s:
-        there = rng.uniform(low, high)
-        arrival = now + math.dist(here, there) / rng.uniform(*sorted(spec.speed_mps))
+        there = rng.uniform(low, high, 2)
+        speed_mps = rng.uniform(min(spec.speed_mps), max(spec.speed_mps))
+        arrival = now + math.dist(here, there) / speed_mps
         now, here = arrival + spec.pause_s, there
         stops += [(arrival, *there), (now, *there)]
     return Route.through(stops)

@@ -49,9 +49,8 @@ class Roster:
         known = {name for node in self._nodes for name in (node.name, node.group.name)}
         wanted = set(hello.nodes)
         for name in wanted - known:
-            raise RefusedError(
-                f"the scenario has no node '{name:.100}'. {suggest(name[:100], sorted(known)[:200])}"
-            )
+            hint = suggest(name[:100], sorted(known)[:200])
+            raise RefusedError(f"the scenario has no node '{name:.100}'. {hint}")
         return [node.index for node in self._nodes if wanted & {node.name, node.group.name}]
 
     def _taken(self) -> set[int]:
@@ -69,7 +68,8 @@ class Roster:
             if reference and (ready := member.ready):
                 if ready.model_fingerprint != reference.model_fingerprint:
                     reasons[peer] = (
-                        f"its model is {ready.model_fingerprint:.16}, and the edge's is {reference.model_fingerprint:.16}"
+                        f"its model is {ready.model_fingerprint:.16}, "
+                        f"and the edge's is {reference.model_fingerprint:.16}"
                     )
                 elif ready.data_fingerprint != reference.data_fingerprint:
                     reasons[peer] = "its images differ from the edge's"

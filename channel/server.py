@@ -145,7 +145,7 @@ class Server:
             )
 
     def _drop(self, peer: bytes, why: str) -> None:
-        """Before the start, another may take a lost peer's place. After it, only sensors are spared."""
+        """Before the start a lost peer can be replaced. After it, a lost edge ends the run."""
         if (member := self._roster.members.pop(peer, None)) is None:
             return
         self._lifeline.check()

@@ -127,7 +127,7 @@ class Station:
             self._finish(journey, status)
 
     def _send_frame(self, journey: Journey, frame: Frame) -> Attempt:
-        """Once a segment has arrived the frame counts as delivered, and the edge uses what it has."""
+        """A frame counts as delivered once a segment has arrived. The edge uses what it has."""
         feedback, key = self._world.scenario.feedback, (frame.node, frame.frame)
         backoff = journey.due.backoff
         for start, end in pairwise([0, *frame.ends]):

@@ -69,15 +69,10 @@ class Edge:
         self._scenario = records.resolve(scenario, workload)
         self._classifier = Classifier(scenario, workload.bundle, plugins)
         self._scorer, self.tally = Scorer(scenario, workload), Tally(scenario)
-        if workload.skipped:
-            notes = [
-                *notes,
-                f"{workload.skipped:,} images that the model was trained or calibrated on are left out.",
-            ]
         self._details = {
             "model": workload.bundle.manifest.name,
             "device": str(self._classifier.device),
-            "notes": notes,
+            "notes": [*notes, *workload.notes],
         }
         self.ready = Ready(workload.bundle.fingerprint, workload.fingerprint)
 
@@ -90,7 +85,7 @@ class Edge:
         )
 
     def handle(self, deliveries: Deliveries) -> tuple[Answers, list[Row]]:
-        """Classify as a batch, but decide in the order of events, so that batching changes nothing."""
+        """Classify as a batch, but decide in the order of events, so batching changes nothing."""
         classifier, segments = self._classifier, deliveries.segments
         classifier.decode(segments)
         answers, rows, done = [], [], 0

@@ -48,7 +48,8 @@ class Lines(View):
         snr = "    -" if row.snr_db is None else f"{row.snr_db:5.1f}"
         answer = from_cell(row.prediction) if row.status == "delivered" else f"({row.status})"
         return printable(
-            f"{row.time_s:6.2f}s {from_cell(row.node):<{self._width}} SNR {snr} dB  CR {row.cr:.3f} "
+            f"{row.time_s:6.2f}s {from_cell(row.node):<{self._width}} SNR {snr} dB  "
+            f"CR {row.cr:.3f} "
             f"{row.symbols:3} sym  {answer:<11} {'right' if row.correct else 'WRONG'}  "
             f"acc {node.correct / node.frames:6.1%}"
         )

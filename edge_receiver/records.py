@@ -135,7 +135,7 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 
 class FrameLog:
-    """Appends whole rows to `frames.csv`. After a failed write, the file ends at the last good row."""
+    """Appends whole rows to `frames.csv`. A failed write leaves it ending at the last good row."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / FRAMES

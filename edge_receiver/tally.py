@@ -138,7 +138,7 @@ class Tally:
         }
 
     def _independent_frames(self, whole: Totals) -> float:
-        """Repeats of an image tend to fare alike. This many independent frames would tell as much."""
+        """Repeats of an image tend to fare alike. This many independent frames tell as much."""
         accuracy = whole.correct / max(whole.frames, 1)
         spread = sum(
             (self._right[image] - accuracy * shown) ** 2 for image, shown in self._shown.items()

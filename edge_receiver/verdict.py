@@ -68,7 +68,8 @@ def remarks(summary: dict[str, Any]) -> list[str]:
         )
         lines.append(f"Energy a frame: {per_frame}.")
         lines.append(
-            f"Latency: median {1e3 * latency['p50']:,.4g} ms, 99th percentile {1e3 * latency['p99']:,.4g} ms."
+            f"Latency: median {1e3 * latency['p50']:,.4g} ms, "
+            f"99th percentile {1e3 * latency['p99']:,.4g} ms."
         )
     if summary["dropped"]:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in summary["dropped"].items())

@@ -1,4 +1,4 @@
-"""Run a sweep's outstanding points, on local cores or on a Dask cluster, and store each as it ends."""
+"""Run a sweep's outstanding points, on local cores or on Dask, and store each as it ends."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""Start a run's processes, watch them, and make sure that none is left and the records are whole."""
+"""Start a run's processes, watch them, and see that none is left and the records are whole."""
 
 import contextlib
 import os

@@ -56,10 +56,10 @@ def _costs(totals: dict[str, Any]) -> tuple[str, str, str]:
 def _duration(seconds: float | None) -> str:
     if seconds is None:
         return "-"
-    unit, size = next(
-        u for u in (("days", 86_400), ("h", 3600), ("s", 1)) if seconds >= 2 * u[1] or u[1] == 1
-    )
-    return f"{seconds / size:,.1f} {unit}"
+    for unit, size in (("days", 86_400), ("h", 3600)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds:,.1f} s"
 
 
 def _chart_data(
@@ -107,7 +107,7 @@ def _chart_data(
 
 
 def _mistakes(scenario: Scenario, digest: Digest) -> list[tuple[Any, str | None]]:
-    """Some wrong answers, each with its image as the model saw it, if the images are still there."""
+    """Some wrong answers, each with its image as the model saw it, if the images still exist."""
     pictures = {}
     try:
         workload = open_workload(scenario)

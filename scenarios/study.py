@@ -24,6 +24,7 @@ STUDIES = SHIPPED / "studies"
 PLAN, POINTS = "sweep.json", "points"
 MAX_POINTS = 100_000
 
+Label = str | int | float
 Seed = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
 
 
@@ -45,7 +46,7 @@ class Point(NamedTuple):
     """One run. `name` is its folder, and changes if anything that decides its result does."""
 
     name: str
-    cell: list[str | float]  # its value on each of the grid's axes
+    cell: list[Label]  # its value on each of the grid's axes
     seed: int
 
 
@@ -102,7 +103,7 @@ def load_study(source: str | Path | Mapping[str, Any]) -> tuple[Study, Path]:
     return study, folder
 
 
-def _label(value: Any) -> str | float:
+def _label(value: Any) -> Label:
     if isinstance(value, Mapping):
         words = [str(value[key]) for key in ("kind", "name") if key in value]
         return " ".join(
@@ -138,7 +139,8 @@ def expand(
     else:
         base = tidy(base, folder)
     plugins, code = Plugins(plugin_files), [checksum(path.read_bytes()) for path in plugin_files]
-    points, scenarios, cells = [], {}, {}
+    points, scenarios = [], {}
+    cells: dict[str, list[Label]] = {}
     for values in itertools.product(*study.grid.values()):
         cell = [_label(value) for value in values]
         changes = [*study.set.items(), *zip(study.grid, values, strict=True)]
@@ -171,7 +173,7 @@ def expand(
     )
 
 
-def describe_cell(axes: list[str], cell: list[str | float]) -> str:
+def describe_cell(axes: list[str], cell: list[Label]) -> str:
     return (
         ", ".join(f"{key}={value}" for key, value in zip(axes, cell, strict=True)) or "the scenario"
     )

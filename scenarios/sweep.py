@@ -27,7 +27,7 @@ def run_study(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> "Tables":
-    # Imported late, so that --help is quick and the workers start before the tables' libraries load.
+    # Imported late, so that --help is quick and the workers start before pandas loads.
     from scenarios.dispatch import claim, run_points
     from scenarios.study import expand, load_study
 

@@ -68,7 +68,7 @@ def readable(table: Any, keys: list[str], suffix: str) -> tuple[list[str], list[
 
 
 def _draw(results: Any, plan: Plan, metric: str, paths: list[Path]) -> None:
-    """The last numeric axis runs along x, the compared axis makes the curves, and the rest panels."""
+    """The last numeric axis runs along x, the compared axis makes curves, and the rest panels."""
     numeric = [axis for axis in plan.axes if pandas.api.types.is_numeric_dtype(results[axis])]
     along = next((a for a in [*numeric[::-1], *plan.axes[::-1]] if a != plan.compare), plan.compare)
     by_curve = [plan.compare] if plan.compare not in (along, None) else []

@@ -107,7 +107,8 @@ def build_tables(folder: Path, plan: Plan) -> Tables:
     groups: dict[tuple[Any, ...], list[tuple[Any, ...]]] = {}
     for cell in cells:
         groups.setdefault(cell[:place] + cell[place + 1 :], []).append(cell)
-    described, comparisons = {}, []
+    described: dict[tuple[Any, ...], dict[str, Any]] = {}
+    comparisons = []
     for group in groups.values():
         sums = {cell: sum_frames(folder, cells[cell]) for cell in group if cells[cell]}
         described |= {cell: describe_sums(own) for cell, own in sums.items()}

@@ -75,7 +75,7 @@ class TableLookup(Policy):
 
 
 class Incremental(Policy):
-    """Offers the whole code in rounds, each long enough to matter. The edge decides when to stop."""
+    """Offers the whole code in rounds, each long enough to matter. The edge says when to stop."""
 
     def __init__(self, context: Context, spec: methods.Incremental) -> None:
         super().__init__(context)

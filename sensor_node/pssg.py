@@ -52,7 +52,7 @@ class Pssg(Policy):
         return Choice(symbols, min(max(predicted, 0.0), 1.0))
 
     def _look_back(self, frame: int, snr_db: float | None) -> None:
-        """Replace a frame's predicted accuracy by that at the SNR it met, or by 0 if it was lost."""
+        """Replace a frame's predicted accuracy by that at the SNR it met, or by 0 if lost."""
         if frame not in self._unreported:  # it fell in an outage, and never came here
             return self._pricer.lose(self._pricer.aim)
         predicted, by_snr, centre_db, trust = self._unreported.pop(frame)

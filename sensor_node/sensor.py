@@ -129,7 +129,8 @@ class Sensor:
                 symbols, predicted, pauses = policy.choose(grant, chances[row])
                 if symbols not in code.lengths:
                     raise InputError(
-                        f"{type(policy).__name__} chose {symbols} symbols, not one of {code.lengths}."
+                        f"{type(policy).__name__} chose {symbols} symbols, "
+                        f"not one of {code.lengths}."
                     )
                 yield _frame(
                     grant, Payload(code.cut(encoded[row], symbols), b"", pauses), predicted

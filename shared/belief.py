@@ -65,4 +65,4 @@ def _weights(kept: int, fresh: int, spread: int) -> Floats:
     gains = (
         np.sqrt(from_db(kept / 20 + spread / 5 * _NORMAL)) + np.sqrt(from_db(fresh / 20)) * _SCATTER
     )
-    return grid_weights(to_db(np.abs(gains) ** 2)[None])[0].astype(np.float32)
+    return grid_weights(to_db(np.abs(gains) ** 2)[None]).ravel().astype(np.float32)

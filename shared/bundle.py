@@ -135,7 +135,8 @@ class Bundle:
             table = Table.model_validate_json(self.read(TABLE))
         except ValidationError as error:
             raise self._damaged(TABLE, error.errors()[0]["msg"]) from None
-        for page in (*table.accuracy.values(), table.overconfidence):
+        pages: list[list[Any]] = [*table.accuracy.values(), table.overconfidence]
+        for page in pages:
             if [len(row) for row in page] != [len(self.lengths)] * len(SNR_GRID_DB):
                 raise self._damaged(TABLE, "its shape does not fit the manifest's lengths")
         return table

@@ -23,7 +23,9 @@ def printable(text: str) -> str:
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or else lists the choices."""
     known = {choice.casefold(): choice for choice in choices}
-    nearest = difflib.get_close_matches(word.casefold(), known, n=1)
+    # A key often lacks only its unit, as in `duration` or `snr`.
+    nearest = [choice for choice in known if choice.startswith(f"{word.casefold()}_")]
+    nearest = nearest or difflib.get_close_matches(word.casefold(), known, n=1)
     if nearest:
         return f"Did you mean '{known[nearest[0]]}'?"
     return f"Choose from: {', '.join(known.values())}."

@@ -41,7 +41,8 @@ def secure(socket: zmq.Socket[bytes], folder: Path) -> list[bytes]:
         socket.curve_publickey, socket.curve_secretkey = public, secret
     except (OSError, ValueError, zmq.ZMQError) as error:
         raise InputError(
-            f"--keys {folder}: {error}. Give the 'channel' or 'peer' folder that python -m scenarios.keys makes."
+            f"--keys {folder}: {error}. "
+            "Give the 'channel' or 'peer' folder that python -m scenarios.keys makes."
         ) from None
     return trusted
 
@@ -56,7 +57,8 @@ def endpoint(address: str, keys: Path | None) -> str:
     host = "127.0.0.1" if match[1].lower() == "localhost" else match[1]
     if keys is None and not _is_loopback(host):
         raise InputError(
-            f"{address} is not on loopback, so it needs --keys. Make them with python -m scenarios.keys."
+            f"{address} is not on loopback, so it needs --keys. "
+            "Make them with python -m scenarios.keys."
         )
     return f"tcp://{host}:{int(match[2]) or '*'}"
 

@@ -59,7 +59,8 @@ def assign(document: dict[str, Any], key: str, value: Any) -> None:
 def _assign(parent: Any, parts: list[str], value: Any) -> None:
     if not isinstance(parent, dict | list):
         raise InputError(f"'{parts[0]}' cannot be set, because {parent!r} has no keys.")
-    for place in _places(parent, parts[0]) if isinstance(parent, list) else [parts[0]]:
+    places: list[Any] = _places(parent, parts[0]) if isinstance(parent, list) else [parts[0]]
+    for place in places:
         old = parent[place] if isinstance(parent, list) else parent.get(place)
         if place in KINDED and isinstance(old, str):
             old = {"kind": old}

@@ -1,6 +1,7 @@
 """A sensor's or the edge's connection to the channel."""
 
 import argparse
+import contextlib
 import json
 import time
 from collections.abc import Callable
@@ -40,7 +41,8 @@ class Peer:
         self.lifeline = Lifeline(arguments.supervised)
         self._address = keys.endpoint(arguments.channel, arguments.keys)
         self._welcomed, self.rejected = False, 0
-        self._socket = zmq.Context.instance().socket(zmq.DEALER)
+        self._context = zmq.Context()
+        self._socket = self._context.socket(zmq.DEALER)
         # The channel's window bounds both queues.
         self._socket.sndhwm = self._socket.rcvhwm = self._socket.linger = 0
         self._socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
@@ -56,7 +58,9 @@ class Peer:
             raise InputError(f"cannot connect to {arguments.channel}: {error}") from None
 
     def send(self, message: Message) -> None:
-        self._socket.send(wire.pack(message))
+        # After a failed handshake the socket has no peer, and would block. `receive` says why.
+        with contextlib.suppress(zmq.Again):
+            self._socket.send(wire.pack(message), zmq.NOBLOCK)
 
     def join(self, hello: Hello) -> tuple[Welcome, Scenario]:
         """Wait for the channel, and take its scenario with this host's model and images."""
@@ -118,7 +122,7 @@ class Peer:
             self.send(End(faults))
         self._monitor.close()
         self._socket.close(linger=300)
-        zmq.Context.instance().term()
+        self._context.term()
         # Under a launcher the summary gives the cause, once.
         if faults and not self.lifeline.supervised:
             say(self.role, f"error: {'; '.join(faults)}")

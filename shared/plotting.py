@@ -6,6 +6,7 @@ from pathlib import Path
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
@@ -19,12 +20,13 @@ _UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 @contextmanager
 def figure(paths: list[Path], columns: int = 1, rows: int = 1) -> Iterator[list[Axes]]:
     """Yield the panels to draw on, then add one legend and save to each path."""
-    style = {"font.size": 8, "pdf.fonttype": 42, "text.parse_math": False, "svg.hashsalt": "ssac"}
-    with matplotlib.rc_context(style):
+    with matplotlib.rc_context(
+        {"font.size": 8, "pdf.fonttype": 42, "text.parse_math": False, "svg.hashsalt": "ssac"}
+    ):
         canvas = Figure(figsize=(3.5 * columns, 2.4 * rows + 0.4), layout="constrained")
         panels = list(canvas.subplots(rows, columns, squeeze=False).ravel())
         yield panels
-        entries = {}
+        entries: dict[str, Artist] = {}
         for panel in panels:
             panel.grid(alpha=0.25)
             panel.spines[["top", "right"]].set_visible(False)
@@ -33,7 +35,7 @@ def figure(paths: list[Path], columns: int = 1, rows: int = 1) -> Iterator[list[
         if entries:
             across = max(1, 46 * columns // (max(map(len, entries)) + 8))
             canvas.legend(
-                entries.values(), entries, loc="outside lower center", ncols=across, frameon=False
+                handles=entries.values(), loc="outside lower center", ncols=across, frameon=False
             )
         for path in paths:
             canvas.savefig(path, dpi=200, metadata=_UNDATED.get(path.suffix))

@@ -31,7 +31,7 @@ def mix(key: Bits, index: Bits) -> Bits:
     bits = key + (index + 1) * 0x9E3779B97F4A7C15 & _MASK
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 & _MASK
     bits = (bits ^ bits >> 27) * 0x94D049BB133111EB & _MASK
-    return bits ^ bits >> 31
+    return bits ^ bits >> 31  # type: ignore[return-value]
 
 
 def branch(key: ArrayLike, index: ArrayLike) -> Keys:

@@ -114,9 +114,8 @@ def _locate(error: ErrorDetails, document: Any) -> tuple[list[str | int], str | 
     keys: list[str | int] = []
     kind, last = None, len(error["loc"]) - 1
     for place, part in enumerate(error["loc"]):
-        if (isinstance(document, list) and isinstance(part, int) and part < len(document)) or (
-            isinstance(document, dict) and part in document
-        ):
+        present = range(len(document)) if isinstance(document, list) else document
+        if isinstance(present, range | dict) and part in present:
             document = document[part]
         elif not (error["type"] == "missing" and place == last):
             kind = str(part)

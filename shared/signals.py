@@ -22,7 +22,7 @@ LENGTHS = [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 6
 
 
 def from_db(value_db: ArrayLike) -> Floats:
-    return np.power(10.0, np.asarray(value_db) / 10)
+    return np.asarray(np.power(10.0, np.asarray(value_db) / 10))
 
 
 def to_db(power: ArrayLike) -> Floats:
@@ -79,14 +79,13 @@ def grid_weights(snr_db: Floats) -> Floats:
     cell = place.astype(np.int64)
     upper = (place - cell).ravel()
     cell = (cell + size * np.arange(frames)[:, None]).ravel()
-    weights = np.bincount(cell, 1 - upper, frames * size) + np.bincount(
-        cell + 1, upper, frames * size
-    )
+    weights: Floats = np.bincount(cell, 1 - upper, frames * size).astype(float)
+    weights += np.bincount(cell + 1, upper, frames * size)
     return weights.reshape(frames, size) / points
 
 
 def at_snr(table: Floats, snr_db: float) -> Floats:
-    """Interpolate between the rows of a table over `SNR_GRID_DB`. SNRs outside count as the ends."""
+    """Interpolate the rows of a table over `SNR_GRID_DB`. SNRs outside count as the ends."""
     place = min(max(snr_db - _LOWEST_DB, 0.0), len(SNR_GRID_DB) - 1 - 1e-9)
     row = int(place)
     return np.asarray(table[row] + (place - row) * (table[row + 1] - table[row]))

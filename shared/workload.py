@@ -37,7 +37,9 @@ class Workload:
                 f"data: the model was trained or calibrated on every image in {self.data}, so its "
                 "accuracy there would mislead. Give other images, or set seen_images: use."
             )
-        self.skipped = len(labels) - len(self._kept)
+        self.notes = []
+        if skipped := len(labels) - len(self._kept):
+            self.notes.append(f"{skipped:,} training and calibration images are left out.")
         self.labels: NDArray[np.int64] = labels[self._kept]
         self.fingerprint = checksum(digests[self._kept].tobytes() + self.labels.tobytes())[:16]
 
@@ -64,8 +66,8 @@ def open_workload(scenario: Scenario) -> Workload:
         ):
             if expected != found:
                 raise InputError(
-                    f"{key}: its fingerprint is {found}, but the scenario's provenance has {expected}. "
-                    f"Use the same {key}, or remove 'provenance' to run with this one."
+                    f"{key}: its fingerprint is {found}, but the scenario's provenance has "
+                    f"{expected}. Use the same {key}, or remove 'provenance' to run with this one."
                 )
     return workload
 

@@ -37,7 +37,7 @@ def write_yaml(path, document):
 
 
 def drive_channel(document, symbols=(1,), ends=None, macs=0, more=True):
-    """Run the channel with a sensor that always sends `symbols`. Gives segments, outcomes, grants."""
+    """Run the channel with a sensor that always sends `symbols`. Gives what it puts out."""
     scenario = load_scenario(document)
     simulation = Simulation(Deployment(scenario, Plugins()), dict.fromkeys(range(10_000), macs))
     exchange, content = simulation.exchange, np.asarray(symbols, dtype=np.complex64).tobytes()

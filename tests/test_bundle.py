@@ -77,7 +77,8 @@ def test_a_repeat_refuses_another_model(tmp_path):
 
 
 def test_a_sensor_turns_telemetry_off_and_needs_no_torch():
-    code = "import os, sys, sensor_node.sensor; print(os.environ['ORT_DISABLE_TELEMETRY'], 'torch' in sys.modules)"
+    code = "import os, sys, sensor_node.sensor\n"
+    code += "print(os.environ['ORT_DISABLE_TELEMETRY'], 'torch' in sys.modules)"
     assert (
         subprocess.check_output([sys.executable, "-c", code], cwd=ssac.ROOT, env={}) == b"1 False\n"
     )

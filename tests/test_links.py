@@ -71,7 +71,8 @@ def test_random_waypoint_keeps_to_its_area_and_speeds():
 def test_an_ns2_destination_replaces_the_last_from_where_the_node_is(tmp_path):
     file = tmp_path / "moves"
     file.write_text(
-        "# comment\r\n$node_(3) set X_ 0\n$node_(3) set Y_ 0.0\n$node_(3) set Z_ 0\n$god_ set-dist 0 1 2\n"
+        "# comment\r\n$node_(3) set X_ 0\n$node_(3) set Y_ 0.0\n$node_(3) set Z_ 0\n"
+        "$god_ set-dist 0 1 2\n"
         '$ns_ at 6.0 "$node_(3) setdest 10 30 3"\n$ns_ at 1.0 "$node_(3) setdest 100 0 2.0"\n'
     )
     route = read_movements(str(file))[3]

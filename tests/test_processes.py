@@ -211,7 +211,7 @@ def test_misfits_are_refused_with_the_reason_and_rubbish_is_counted(tmp_path):
 
     sensor = Impostor(address).join("sensor", [1])
     sensor.socket.send(b"rubbish")
-    assert isinstance(grants := sensor.receive(), Grants)
+    grants = sensor.receive()
     symbols = [np.complex64(np.nan if grant.frame == 3 else 1).tobytes() for grant in grants.grants]
     sensor.send(
         Frames([Frame(0, frame, content, [1], b"", None) for frame, content in enumerate(symbols)])

@@ -108,7 +108,8 @@ def test_failed_points_are_left_out_and_a_script_needs_no_main_guard(tmp_path):
     )
     scenario = one_node(duration_s=2, policy={"kind": "custom", "name": "Moody"})
     study = {"scenario": scenario, "grid": {"nodes.a.fps": [3, 2, 1]}, "seeds": 1}
-    script = f"import ssac\nprint('once')\ns = ssac.sweep({study}, 'out', plugins=['moody.py'], workers=1)\n"
+    script = "import ssac\nprint('once')\n"
+    script += f"s = ssac.sweep({study}, 'out', plugins=['moody.py'], workers=1)\n"
     (tmp_path / "script.py").write_text(script + "print(s.results.seeds.tolist(), s.failures)")
     output = subprocess.check_output(
         [sys.executable, "script.py"], cwd=tmp_path, env=child_environment(), text=True

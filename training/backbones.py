@@ -1,4 +1,4 @@
-"""Feature extractors: any timm model, from the hub or a file, and a small one that needs neither."""
+"""Feature extractors: any timm model, from the hub or a file, and a small one from scratch."""
 
 from pathlib import Path
 

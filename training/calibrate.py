@@ -54,7 +54,7 @@ def _rising(page: Floats) -> Floats:
 def _overconfidence(
     trial: Trial, snr_db: float, draws: int, seed: int
 ) -> list[tuple[float, float]]:
-    """For each length, a line that gives the decoder's confidence less its accuracy, by headroom."""
+    """For each length, a line for the decoder's confidence less its accuracy, by headroom."""
     sums = np.zeros((len(trial.lengths), 4))
     for rows, column, chances, headroom in trial.decode(snr_db, draws, seed):
         excess = chances.max(2) - (chances.argmax(2) == trial.labels[rows])

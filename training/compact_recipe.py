@@ -37,7 +37,7 @@ def train_compact(
 
 
 def _losses(chances: Tensor, wanted: Tensor) -> Tensor:
-    """For each length: cross-entropy, which alone spends power on doubt, and a smooth error rate."""
+    """By length: cross-entropy, which alone spends power on doubt, and a smooth error rate."""
     log_chances = (chances + 1e-8).log()
     decisions = (3 * log_chances).softmax(2)
     return -(wanted * (log_chances + ERROR_WEIGHT * decisions)).sum(2).mean(1)

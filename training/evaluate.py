@@ -43,10 +43,8 @@ def evaluate(
     workload: Workload, snrs_db: list[float], draws: int, seed: int, features: Floats | None = None
 ) -> list[Cell]:
     """`features` are the backbone's for all of the workload's images, if they are at hand."""
-    from shared.networks.loading import (
-        choose_device,
-        load_decoder,
-    )  # --help should not wait for torch
+    # Imported late, so that --help does not wait for torch.
+    from shared.networks.loading import choose_device, load_decoder
     from shared.progress import steps
     from training.features import extract_features
     from training.measure import Trial
@@ -79,7 +77,7 @@ def write_cells(cells: list[Cell], path: Path) -> None:
 
 def _some_lengths(cells: list[Cell]) -> list[int]:
     lengths = sorted({cell.symbols for cell in cells})
-    wanted = [n for n in (2, 3, 4, 8, 12, 24, 64) if n in lengths]
+    wanted = [n for n in lengths if n in (2, 3, 4, 8, 12, 24, 64)]
     return wanted if len(wanted) > 3 else [*lengths[:-1:3], lengths[-1]]
 
 
@@ -106,7 +104,8 @@ def plot(cells: list[Cell], paths: list[Path]) -> None:
 def describe(cells: list[Cell]) -> str:
     first, lengths = cells[0], _some_lengths(cells)
     lines = [
-        f"On {first.images:,} test images, accuracy with no channel is {first.clean_accuracy:.2%}. Over AWGN:",
+        f"On {first.images:,} test images, accuracy with no channel is "
+        f"{first.clean_accuracy:.2%}. Over AWGN:",
         " symbols" + "".join(f"{symbols:>8}" for symbols in lengths),
     ]
     for snr_db in dict.fromkeys(cell.snr_db for cell in cells):
@@ -147,10 +146,8 @@ def main() -> None:
     if arguments.out:
         check_unused(arguments.out)
     workload = Workload(arguments.model, arguments.data)
-    if workload.skipped:
-        print(
-            f"{workload.skipped:,} images that the model was trained or calibrated on are left out."
-        )
+    for note in workload.notes:
+        print(note)
     cells = evaluate(workload, sorted(set(arguments.snr_db)), arguments.draws, arguments.seed)
     out = arguments.out or new_folder(Path("runs"), "evaluation")
     out.mkdir(parents=True, exist_ok=True)

@@ -69,7 +69,7 @@ def finetune(
         logits = head(features.mean((2, 3)) if features.ndim == 4 else features)
         loss = functional.cross_entropy(logits, labels[chosen].to(device), label_smoothing=0.1)
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimiser.step()
         if step + 1 == total or time.monotonic() - saved_at > SAVE_EVERY_S:
             save(checkpoint, model, optimiser, step + 1)

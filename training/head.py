@@ -22,7 +22,7 @@ def fit_head(
         _minimise(weight, bias, inputs, labels, penalty)
         with torch.no_grad():
             logits = held_inputs @ weight.T + bias
-            # Smoothing worth one image keeps a small, faultless held-out set from implying certainty.
+            # Smoothing worth one image keeps a small, faultless set from implying certainty.
             smoothing = 1 / (len(held_labels) + 2)
             losses = [
                 float(functional.cross_entropy(logits / t, held_labels, label_smoothing=smoothing))

@@ -4,7 +4,6 @@ ACC scales whole channels and the decoder averages each one, so a feature map ma
 its channels' means and mean squares. Training on those is exact, and takes seconds.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -18,18 +17,15 @@ from training.noise import add_noise
 LOOPS, EPOCHS, BATCH = 10, 30, 64
 LEARNING_RATE, MOMENTUM, DECAY_EPOCHS, DECAY = 0.001, 0.9, 7, 0.1
 
-# Given a batch's labels, which of the ranked channels each frame sends, as `[batch, channels]`.
-Masking = Callable[[Tensor], Tensor]
-
 
 @dataclass(frozen=True)
 class PaperSettings:
-    """The defaults are the paper's. The rest of the fields' values serve ablations and baselines."""
+    """The defaults are the paper's. Other values serve ablations and baselines."""
 
     attention: bool = True
     beta: float = 1e-4
     snr_db: tuple[float, float] = (0.0, 25.0)
-    masking: Masking | None = None
+    kept: Tensor | None = None  # 1 for each channel that is always sent, in place of a random CR
 
 
 @dataclass(frozen=True)
@@ -109,7 +105,7 @@ def train_paper(
     def classify(rows: Tensor) -> Tensor:
         snr_db = torch.empty(len(rows)).uniform_(*settings.snr_db)
         rates = torch.empty(len(rows)).uniform_(0.1, 0.9)
-        mask = settings.masking(labels[rows]) if settings.masking else prefix_mask(rates, channels)
+        mask = prefix_mask(rates, channels) if settings.kept is None else settings.kept[None, order]
         return decoder.logits(transmit(encoder, moments[rows], mask, snr_db))
 
     for epoch in steps("Training the codec", EPOCHS):

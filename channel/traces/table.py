@@ -80,7 +80,7 @@ def _separator(text: str) -> str | None:
 
 
 def _holds_single_values(sample: list[list[str]], separator: str) -> bool:
-    """Whether the separator only splits values such as `5 dB`, or `-98,5` under a one-cell header."""
+    """Whether the separator only splits values like `5 dB`, or `-98,5` under one heading."""
     single = [parse_number(separator.join(cells)) is not None for cells in sample]
     rows = list(zip(sample, single, strict=True))[single.index(True) :] if any(single) else []
     if not rows or not all(alone or cells[0].casefold() in MISSING for cells, alone in rows):

@@ -74,7 +74,8 @@ def _unit_from_size(column: Column, values: Floats) -> str:
     ):
         raise column.error(
             0,
-            "may be seconds or a date. Give time_unit (s, or day for a spreadsheet's dates) or time_format.",
+            "may be seconds or a date. "
+            "Give time_unit (s, or day for a spreadsheet's dates) or time_format.",
         )
     return "s"
 

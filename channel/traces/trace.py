@@ -86,14 +86,16 @@ class Trace:
     def describe(self, duration_s: float) -> str:
         spec = self._spec
         note = (
-            f"{self._name} (SHA-256 {self._checksum}), column {self._column}: {self._rows:,} samples over "
+            f"{self._name} (SHA-256 {self._checksum}), column {self._column}: "
+            f"{self._rows:,} samples over "
             f"{self.span_s:g} s, {self.missing:,} missing, {self.repeated:,} with a repeated time."
         )
         if self.longest_gap_s > 1e-5:
             handling = "hold the last value" if spec.gaps == "hold" else "are outages"
             note += f" Gaps, of up to {self.longest_gap_s:g} s, {handling}."
         if spec.start_s + duration_s > self.span_s + 1e-6:
-            note += f" The run outlasts it, so it {'starts over' if spec.at_end == 'loop' else 'holds its last value'}."
+            ending = "starts over" if spec.at_end == "loop" else "holds its last value"
+            note += f" The run outlasts it, so it {ending}."
         return note
 
 
@@ -119,7 +121,7 @@ def _read_snr(column: Column, spec: TraceLink) -> Floats:
         mislabelled = (named_power or "dbm" in cell.casefold()) if is_snr else named_snr
         if number is not None and (mislabelled or not low <= number <= high):
             raise column.error(column.cells.index(cell), advice)
-    values = np.array([parsed[cell] for cell in column.cells], dtype=float)
+    values: Floats = np.array([parsed[cell] for cell in column.cells], dtype=float)
     if spec.received_power_dbm is not None:
         return spec.received_power_dbm - values + spec.offset_db
     return values - (spec.noise_floor_dbm or 0) + spec.offset_db

@@ -14,7 +14,7 @@ HIDDEN = 64
 
 
 def increments() -> Tensor:
-    """`[symbols, lengths]`: 1 where a symbol is among those that a length adds to the one before."""
+    """`[symbols, lengths]`: 1 where a symbol is one that a length adds to the length before."""
     index = torch.bucketize(torch.arange(LENGTHS[-1]), torch.tensor(LENGTHS), right=True)
     return nn.functional.one_hot(index).float()
 
@@ -93,7 +93,7 @@ class CompactDecoder(Decoder):
 
     def every_length(self, symbols: Tensor, snr: Tensor) -> Tensor:
         """Class probabilities `[lengths, batch, classes]` for all prefixes of full codes."""
-        evidence, total = [], self.log_prior
+        evidence, total = [], self.log_prior[None]
         weights = self._weights(snr)[:, None]
         for start, end in zip([0, *LENGTHS], LENGTHS, strict=False):
             part = self.prototypes[:, start:end].flatten(1)

@@ -26,7 +26,8 @@ class PaperEncoder(Encoder):
 
     def gains(self, means: Tensor, snr_db: Tensor) -> Tensor:
         """ACC's weight for each channel, given the channels' means in ranked order."""
-        return self.attention(means, snr_db) if self.attention else torch.ones_like(means)
+        gains: Tensor = self.attention(means, snr_db) if self.attention else torch.ones_like(means)
+        return gains
 
     def forward(self, features: Tensor, snr_db: Tensor) -> Tensor:
         ranked = features.flatten(2).index_select(1, self.order)

@@ -50,4 +50,4 @@ class PreNet(nn.Module):
     @torch.no_grad()
     def recentre(self, statistics: Tensor) -> None:
         """Make the mean prediction for these images the table, so that targets hold on average."""
-        self.last.bias -= self.departures((statistics - self.centre) / self.scale).mean(0)
+        self.last.bias.sub_(self.departures((statistics - self.centre) / self.scale).mean(0))

@@ -27,7 +27,7 @@ class _Holding(_Policy):
         None,
         ge=0,
         le=0.5,
-        description="Aim this far above the target. By default, 3/4 of the calibration's standard error.",
+        description="Added to the target. By default, 3/4 of the calibration's standard error.",
     )
 
 

@@ -1,0 +1,53 @@
+"""How many of crowded_field's cameras can one medium carry at its target accuracy?
+
+Writes capacity-MODEL.csv. A count is carried if accuracy over all frames due meets the target.
+"""
+
+import bisect
+from pathlib import Path
+from typing import Any
+
+from benchmarks.bench import Bench, parser_for
+from scenarios.tables import estimate, with_interval
+from shared.errors import run_command
+from shared.scenario_file import load_scenario
+
+SCENARIO, SEEDS, DURATION_S = "crowded_field", 3, 15
+COUNTS = range(40, 200, 5)
+POLICIES: dict[str, Any] = {"pssg": "pssg", "table": "table"} | {
+    f"fixed {symbols}": {"kind": "fixed", "symbols": symbols} for symbols in (4, 6, 8, 10, 12, 16)
+}
+
+
+def measure(bench: Bench, policy: Any) -> dict[str, Any]:
+    def changes(count: int) -> dict[str, Any]:
+        return {"duration_s": DURATION_S, "policy": policy, "nodes.camera.count": count}
+
+    def too_many(count: int) -> bool:
+        return estimate(bench.run(SCENARIO, SEEDS, **changes(count)), "accuracy").value < target
+
+    target = load_scenario(SCENARIO).policy.target_accuracy
+    carried = 0 if too_many(COUNTS[0]) else bisect.bisect(COUNTS, False, key=too_many)
+    shown = changes(COUNTS[max(0, carried - 1)])
+    sums, frames = bench.run(SCENARIO, SEEDS, **shown), bench.frames(SCENARIO, SEEDS, **shown)
+    return (
+        {"cameras": COUNTS[carried - 1] if carried else 0}
+        | with_interval("accuracy", estimate(sums, "accuracy"))
+        | {
+            "worst_tenth": frames.groupby(["seed", "node"]).correct.mean().quantile(0.1),
+            "symbols": frames.symbols.mean(),
+            "channel_uses": frames.channel_uses.mean(),
+            "lost": (frames.status != "delivered").mean(),
+        }
+    )
+
+
+def main() -> None:
+    arguments = parser_for("benchmarks.capacity", __doc__).parse_args()
+    bench = Bench(arguments)
+    rows = [{"policy": name} | measure(bench, policy) for name, policy in POLICIES.items()]
+    bench.write(f"capacity-{Path(arguments.model).name}", rows)
+
+
+if __name__ == "__main__":
+    run_command(main)

@@ -1,0 +1,40 @@
+"""Reproduce the paper's figures, and measure the shipped models beside them.
+
+It trains the `paper` recipe on each data set if --work does not hold it yet, and resumes after a
+kill. Each set takes one to two hours of one CPU core.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from benchmarks.bench import add_folders
+from shared.arguments import command_parser
+from shared.errors import run_command
+from training.settings import DEFAULTS, Settings
+
+# The backbone is tuned once for each set, within about 45 minutes of a two-core CPU.
+TUNING = {"cifar10": {"epochs": 0.7}, "stl10": {"learning_rate": 1e-4}}
+
+
+def main() -> None:
+    parser = command_parser("benchmarks.paper", __doc__)
+    for name in TUNING:
+        parser.add_argument(f"--{name}", default=name, help="a folder, in place of the download")
+    parser.add_argument("--only", choices=TUNING, help="measure just one set")
+    add_folders(parser)
+    arguments = parser.parse_args()
+
+    from benchmarks.paper.experiments import Reproduction
+    from benchmarks.paper.figures import draw_all
+
+    for name in [arguments.only] if arguments.only else TUNING:
+        data = getattr(arguments, name)
+        recipe: dict[str, Any] = DEFAULTS["paper"] | TUNING[name]
+        settings = Settings(f"paper-{name}", data, "paper", mirror=True, **recipe)
+        out = Path(arguments.out, name)
+        out.mkdir(parents=True, exist_ok=True)
+        Reproduction(name, settings, arguments.work / settings.name, out).measure()
+        draw_all(out)
+
+
+run_command(main)

@@ -1,0 +1,86 @@
+"""Time real commands from outside, as a user meets them."""
+
+import contextlib
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from edge_receiver import records
+from scenarios.launcher import child_environment
+from shared.errors import RunError
+from shared.yaml_file import dump_yaml
+
+_HEADER_BYTES = len(",".join(records.Row._fields)) + 1
+POLL_S, MEMORY_EVERY_S = 0.01, 0.5
+
+
+def python(*arguments: object) -> "subprocess.Popen[bytes]":
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.Popen(
+        command, env=child_environment(), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+
+
+def output(process: "subprocess.Popen[bytes]") -> str:
+    said = process.communicate()[0].decode()
+    if process.returncode:
+        raise RunError(f"{process.args!r} failed with status {process.returncode}: {said}")
+    return said
+
+
+def wall_s(*arguments: object) -> float:
+    began = time.perf_counter()
+    output(python(*arguments))
+    return time.perf_counter() - began
+
+
+@dataclass
+class Watched:
+    """Times are from the command. `peak_mb` is each kind of process's largest resident size."""
+
+    frames: int = 0
+    first_frame_s: float = 0.0
+    last_frame_s: float = 0.0
+    total_s: float = 0.0
+    peak_mb: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def frames_per_s(self) -> float:
+        return self.frames / (self.last_frame_s - self.first_frame_s)
+
+
+def watch_run(scenario: dict[str, Any], options: Sequence[str] = ("--fast",)) -> Watched:
+    """Run `scenarios.run`, and see when `frames.csv` first and last grows."""
+    with tempfile.TemporaryDirectory() as folder:
+        path, out = Path(folder, "scenario.yaml"), Path(folder, "out")
+        path.write_text(dump_yaml(scenario))
+        watched, size, sampled_s, began = Watched(), _HEADER_BYTES, 0.0, time.perf_counter()
+        process = python("-m", "scenarios.run", path, "--out", out, *options)
+        while process.poll() is None:
+            time.sleep(POLL_S)
+            watched.total_s = time.perf_counter() - began
+            with contextlib.suppress(FileNotFoundError):
+                if (grown := (out / records.FRAMES).stat().st_size) > size:
+                    size, watched.last_frame_s = grown, watched.total_s
+                    watched.first_frame_s = watched.first_frame_s or watched.total_s
+            if watched.total_s - sampled_s > MEMORY_EVERY_S:
+                sampled_s = watched.total_s
+                _note_memory(psutil.Process(process.pid), watched.peak_mb)
+        output(process)
+        watched.frames = records.read_summary(out)["frames"]
+    return watched
+
+
+def _note_memory(launcher: psutil.Process, peak_mb: dict[str, float]) -> None:
+    with contextlib.suppress(psutil.Error, ValueError):
+        for process in (launcher, *launcher.children()):
+            words = process.cmdline()
+            module = words[words.index("-m") + 1]
+            peak_mb[module] = max(peak_mb.get(module, 0), process.memory_info().rss / 1e6)
