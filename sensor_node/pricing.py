@@ -17,8 +17,10 @@ LONGEST_HORIZON = 4000
 MOST_SLACK = 0.05
 # Where accuracy is dearer than at this price, the plan gives way a little, since the last
 # fraction of a point can double the cost. Where it is cheaper, a young node saves for worse times.
-FAIR_PRICE, GIVE, THRIFT = 0.3, 0.003, 4.0
-_DEAR = GIVE * np.maximum(np.log(FAIR_PRICE / PRICES), 0)
+FAIR_PRICE, GIVE, THRIFT = 0.3, 0.003, 5.0
+# While its link is worse than usual by more than fading explains, a young node waits for better.
+PATIENCE_PER_DB, USUAL_DIP_DB = 10.0, 1.5
+_DEAR = np.maximum(np.log(FAIR_PRICE / PRICES), 0)
 _CHEAP = np.maximum(np.log(PRICES / FAIR_PRICE), 0)
 
 
@@ -29,17 +31,21 @@ class Pricer:
         self._frames = 0
         self._debt = 0.0  # in right answers, as planned
         self._lost = self._luck = self._luck_variance = 0.0
-        self._carry = 0.5
+        self._carry, self._usual_db = 0.5, 0.0
 
-    def choose(self, accuracies: Floats, ease: float) -> int:
+    def choose(self, accuracies: Floats, ease: float, recent_db: float) -> int:
         """An index into `PRICES`, given this frame's accuracy at each.
 
-        `ease` is how much better than the mean this image would do with no channel.
+        `ease` is how much better than the mean this image would do with no channel, and
+        `recent_db` is the link's mean SNR of late.
         """
         self._frames += 1
         self.note_luck(ease)
         self._accuracy += (accuracies - ease - self._accuracy) / min(self._frames, MEMORY_FRAMES)
-        worth = self._accuracy + _DEAR - _CHEAP * (THRIFT / (self._frames + 100))
+        self._usual_db += (recent_db - self._usual_db) / min(self._frames, MEMORY_FRAMES)
+        dip_db, youth = self._usual_db - recent_db - USUAL_DIP_DB, 1 / (self._frames + 100)
+        give = GIVE + PATIENCE_PER_DB * max(dip_db, 0.0) * youth
+        worth = self._accuracy + give * _DEAR - THRIFT * youth * _CHEAP
         needed = self.aim + self._correction()
         price = min(int(worth.searchsorted(needed)), len(PRICES) - 1)
         if price and worth[price] >= needed:

@@ -40,7 +40,7 @@ class Pssg(Policy):
         allowed = self._allowed_lengths(grant.budget_symbols)
         best_at_price = (curve[:allowed] - self._costs[:, :allowed]).argmax(1)
         ease = float(chances[-1, -1] - self.context.table[-1, -1])
-        column = best_at_price[self._pricer.choose(curve[best_at_price], ease)]
+        column = best_at_price[self._pricer.choose(curve[best_at_price], ease, belief.mean_db)]
         symbols, predicted = self.context.lengths[column], float(curve[column])
         self._allowance = max(0.0, self._allowance - symbols)
         self._unreported[grant.frame] = (

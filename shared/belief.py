@@ -21,32 +21,35 @@ _NORMAL = np.array([NormalDist().inv_cdf((point * 107 % 256 + 0.5) / 256) for po
 
 
 class Belief:
-    """Call `update` with each grant. `centre_db` is then the estimate with its noise filtered."""
+    """Call `update` with each grant.
+
+    `centre_db` is then the estimate with its noise filtered, and `mean_db` the recent mean.
+    """
 
     def __init__(self, node: Node) -> None:
         fading = node.group.link.fading
         self._scattered_share = fading.scattered_share if fading else 0.0
         self._error_db = node.estimate.error_db
-        self._frames, self._mean_db, self._variance = 0, 0.0, 0.0
+        self._frames, self.mean_db, self._variance = 0, 0.0, 0.0
         self.centre_db, self.trust = 0.0, 1.0
 
     def update(self, grant: Grant) -> Floats:
         """The probability of each SNR in `SNR_GRID_DB`."""
         estimate_db = min(max(grant.snr_estimate_db, -60.0), 60.0)
         self._frames += 1
-        step, surprise = 1 / min(self._frames, MEMORY_FRAMES), estimate_db - self._mean_db
-        self._mean_db += step * surprise
-        self._variance += step * (surprise * (estimate_db - self._mean_db) - self._variance)
+        step, surprise = 1 / min(self._frames, MEMORY_FRAMES), estimate_db - self.mean_db
+        self.mean_db += step * surprise
+        self._variance += step * (surprise * (estimate_db - self.mean_db) - self._variance)
         share, noise = self._scattered_share, self._error_db**2
         # Estimates that vary no more than their error come from a steady link, and are averaged.
         self.trust = 1 - noise / max(self._variance, noise) if noise and not share else 1.0
-        self.centre_db = self._mean_db + self.trust * (estimate_db - self._mean_db)
+        self.centre_db = self.mean_db + self.trust * (estimate_db - self.mean_db)
         spread_db = self._error_db * math.sqrt(max(self.trust, step))
         if not share:
             return _weights(round(20 * self.centre_db), -9999, round(5 * spread_db))
 
         # Given the earlier gain, the later is Rician about the part that has stayed.
-        mean, rho = 10 ** ((self._mean_db + RAYLEIGH_OFFSET_DB * share) / 10), grant.correlation
+        mean, rho = 10 ** ((self.mean_db + RAYLEIGH_OFFSET_DB * share) / 10), grant.correlation
         kept = (1 - rho) * math.sqrt(mean * (1 - share)) + rho * 10 ** (self.centre_db / 20)
         kept_db, fresh_db = (
             10 * math.log10(max(p, 1e-9)) for p in (kept**2, mean * share * (1 - rho**2))
