@@ -3,7 +3,7 @@ PYTHON ?= python3
 SCENARIO ?= fading_walk.yaml
 BIN := .venv/bin
 
-.PHONY: run install test lint docs
+.PHONY: run install test lint docs results
 
 run: .venv/installed-run
 	$(BIN)/python -m scenarios.run $(SCENARIO) $(ARGS)
@@ -21,6 +21,16 @@ lint: .venv/installed-all
 
 docs: .venv/installed-run
 	$(BIN)/python -m scenarios.reference docs
+
+# CIFAR10 and STL10 may name folders, and TRACE a drive of the UCC 5G data set.
+CIFAR10 ?= cifar10
+STL10 ?= stl10
+results: .venv/installed-all
+	$(BIN)/python -m benchmarks.paper --cifar10 $(CIFAR10) --stl10 $(STL10)
+	$(BIN)/python -m benchmarks.targets --data $(CIFAR10) $(if $(TRACE),--trace $(TRACE))
+	$(BIN)/python -m benchmarks.walk --model fashion
+	for name in walk prenet schemes jpeg capacity; do \
+	  $(BIN)/python -m benchmarks.$$name --data $(CIFAR10) || exit; done
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

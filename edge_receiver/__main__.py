@@ -1,7 +1,6 @@
 """Run the edge receiver for a channel: classify, score, show the live log and write the records."""
 
 import contextlib
-import sys
 from pathlib import Path
 
 from edge_receiver import records
@@ -27,7 +26,6 @@ def main() -> int:
     out = arguments.out.resolve() if arguments.out else records.new_folder(Path("runs"), "run")
     records.check_unused(out, allowed=(records.SCENARIO,) if arguments.supervised else ())
     plugins = Plugins(arguments.plugin)
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
 
     def work(peer: Peer) -> None:
         welcome, scenario = peer.join(Hello("edge"))

@@ -1,13 +1,12 @@
 """From received segments to predictions. Nothing here sees a label or an image's identity."""
 
-import bisect
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 
 from edge_receiver.stopping import Stopper
-from shared.bundle import Bundle
+from shared.bundle import HEADROOM_KNOTS, Bundle
 from shared.errors import InputError
 from shared.inference import SensorModel
 from shared.networks.loading import choose_device, load_decoder
@@ -52,7 +51,7 @@ class Classifier:
             for node in self._nodes
             if isinstance(node.policy, methods.Incremental) and node.index not in self._schemes
         }
-        self._overconfidence_lines = np.array(bundle.table.overconfidence)
+        self._overconfidence_curves = np.array(bundle.table.overconfidence)
         self._open: dict[tuple[int, int], Reception] = {}
 
     def _build_schemes(self, plugins: Plugins) -> dict[int, Scheme]:
@@ -131,9 +130,8 @@ class Classifier:
     def _overconfidence(self, reception: Reception) -> float:
         length = sum(len(segment.symbols) for segment in reception.segments)
         energy = sum(len(segment.symbols) * segment.snr for segment in reception.segments)
-        lines = self._overconfidence_lines[:, bisect.bisect_left(self._bundle.lengths, length)]
-        intercept, slope = at_snr(lines, float(to_db(energy / length))).tolist()
-        return float(intercept + slope * reception.headroom)
+        curve = at_snr(self._overconfidence_curves, float(to_db(energy / length)))
+        return float(np.interp(reception.headroom, HEADROOM_KNOTS, curve))
 
 
 def _equalise(segment: Segment) -> Received:

@@ -49,8 +49,7 @@ class Lines(View):
         answer = from_cell(row.prediction) if row.status == "delivered" else f"({row.status})"
         return printable(
             f"{row.time_s:6.2f}s {from_cell(row.node):<{self._width}} SNR {snr} dB  "
-            f"CR {row.cr:.3f} "
-            f"{row.symbols:3} sym  {answer:<11} {'right' if row.correct else 'WRONG'}  "
+            f"CR {row.cr:.3f} {row.symbols:3} sym  {answer:<11} {'right' if row.correct else 'WRONG'}  "
             f"acc {node.correct / node.frames:6.1%}"
         )
 

@@ -15,12 +15,12 @@ from scenarios.preflight import preflight
 from scenarios.run_report import write_report
 from scenarios.sweep import run_study
 from scenarios.tables import Tables as Sweep
-from shared.errors import RunError
+from shared.errors import InputError, RunError
 from shared.plugins import Plugins, PluginSource, plugin_file
 from shared.scenario_file import load_scenario
 from shared.schema.scenario import Scenario
 
-__all__ = ["Run", "Scenario", "Sweep", "load", "open_run", "run", "sweep"]
+__all__ = ["InputError", "Run", "RunError", "Scenario", "Sweep", "load", "open_run", "run", "sweep"]
 
 Source = str | Path | Mapping[str, Any] | Scenario
 

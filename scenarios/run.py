@@ -32,7 +32,6 @@ def main() -> int:
     )
     add_plugin_argument(parser)
     arguments = parser.parse_args()
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
 

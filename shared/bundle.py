@@ -24,6 +24,8 @@ TABLE = "accuracy.json"
 FILES = (BACKBONE, CODEC, DECODER, HEAD, SEEN, TABLE)
 MAX_FILE_BYTES = 2**31
 MAX_SYMBOLS = 2**18
+# Headroom is the accuracy that the decoder thinks more symbols could add.
+HEADROOM_KNOTS = (0.0, 0.003, 0.02, 0.05, 0.1, 0.2, 0.4, 1.0)
 
 
 class Manifest(BaseModel):
@@ -45,15 +47,15 @@ class Table(BaseModel):
     """Accuracy on the held-out images, as `[SNR_GRID_DB, lengths]`.
 
     `accuracy[0]` is for a known gain and SNR. `accuracy[n]` is for a gain estimated from `n` pilots
-    and an SNR that the encoder knew only roughly, as on a fading link. `overconfidence` is the
-    intercept and slope by which the decoder's confidence exceeds its accuracy, against headroom.
+    and an SNR that the encoder knew only roughly, as on a fading link. `overconfidence` is
+    how far the decoder's confidence exceeds its accuracy, as `[SNR_GRID_DB, HEADROOM_KNOTS]`.
     """
 
     images: int = Field(ge=1)
     clean_accuracy: float
     snr_db: list[float]
     accuracy: dict[int, list[list[Annotated[float, Field(ge=0, le=1)]]]]
-    overconfidence: list[list[tuple[float, float]]]
+    overconfidence: list[list[float]]
 
     @model_validator(mode="after")
     def _check_grid(self) -> Self:
@@ -135,8 +137,8 @@ class Bundle:
             table = Table.model_validate_json(self.read(TABLE))
         except ValidationError as error:
             raise self._damaged(TABLE, error.errors()[0]["msg"]) from None
-        pages: list[list[Any]] = [*table.accuracy.values(), table.overconfidence]
-        for page in pages:
-            if [len(row) for row in page] != [len(self.lengths)] * len(SNR_GRID_DB):
+        pages = [(page, len(self.lengths)) for page in table.accuracy.values()]
+        for page, width in (*pages, (table.overconfidence, len(HEADROOM_KNOTS))):
+            if [len(row) for row in page] != [width] * len(SNR_GRID_DB):
                 raise self._damaged(TABLE, "its shape does not fit the manifest's lengths")
         return table

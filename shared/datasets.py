@@ -26,6 +26,7 @@ _SPLIT_FOLDERS = {
     "train": ("train", "training"),
     "test": ("test", "testing", "val", "valid", "validation"),
 }
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "__pycache__", "@eaDir"})
 _UNREADABLE = frozenset({".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw"})
 _DIGEST_BYTES = 65_536
 
@@ -106,7 +107,7 @@ class FolderSet(ImageSet):
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "__", "@"))
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
 def _subfolders(root: Path) -> list[Path]:

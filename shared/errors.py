@@ -41,6 +41,7 @@ def explain(error: Exception) -> str:
 
 def run_command(main: Callable[[], int | None]) -> NoReturn:
     """Run a command, and turn expected failures into one message and an exit status."""
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         sys.exit(main())
     except InputError as error:

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from scenarios.api import Run, Scenario, Sweep, load, open_run, run, sweep
+    from shared.errors import InputError, RunError
 
-__all__ = ["Run", "Scenario", "Sweep", "load", "open_run", "run", "sweep"]
+__all__ = ["InputError", "Run", "RunError", "Scenario", "Sweep", "load", "open_run", "run", "sweep"]
 __version__ = "0.1.0"
 
 ROOT = Path(__file__).resolve().parent.parent

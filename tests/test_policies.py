@@ -115,3 +115,10 @@ def test_a_node_shows_every_image_once_before_any_again(count, seed):
 def test_the_shuffle_is_even():
     firsts = np.bincount([image_index(seed, "a", 0, 50) for seed in range(5000)])
     assert stats.chisquare(firsts).pvalue > 0.001
+
+
+def test_the_edges_confidence_is_its_accuracy_at_the_moment_it_stops():
+    policy = {"kind": "incremental", "target_accuracy": 0.8}
+    frames, _ = simulate(one_node(0, 400, policy=policy))
+    # The sample is a point easier than the calibration images, so the error can only be one way.
+    assert 0 < frames.correct.mean() - frames.predicted_accuracy.mean() < 0.025

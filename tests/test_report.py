@@ -10,7 +10,7 @@ from shared.bundle import MODELS
 from tests.helpers import command, one_node, write_fashion_folder
 
 NODE = "=1+1</script><img src=x onerror=alert(1)>"
-CLASSES = ["=SUM(A1)", "<b>NA"]
+CLASSES = ["@SUM(A1)", "<b>NA"]
 
 
 @pytest.fixture(scope="module")

@@ -36,6 +36,8 @@ def values(trace, *times):
         'time,note,snr\n0,"a, b\nc","1,5"\n1,,-2\n2,x,3\n',
         "# time snr\n0   1.5\n# pause\n1  -2\n2   3\n",
         "snr|time\ndB|s\n1.5|10\n-2|11\n3|12\n",
+        "time,snr\n[ms],-\n0,1.5\n1000,-2\n2000,3\n",
+        "Ti_me,S N R\n0 ms,1.5\n1000 ms,-2\n#VALUE!,7\n1200 ms,#DIV/0!\n2000ms,3\n",
         "time,snr\r2,3\r1,-2\r0,1.5\r",
         "time,snr\n0,9\n0,1.5\n1,-2\n1,-\ntime,snr\n2,3\n",
     ],

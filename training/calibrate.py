@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from shared.bundle import Table
+from shared.bundle import HEADROOM_KNOTS, Table
 from shared.networks.prenet import PreNet
 from shared.progress import steps
 from shared.signals import SNR_GRID_DB, Floats
 from training.measure import Trial
 
 PILOTS = (1, 2, 4, 8, 16, 64)
-FRAMES_PER_CELL = 12_000
+FRAMES_PER_CELL, PRIOR_FRAMES = 12_000, 200
 PRENET_STEPS, PRENET_BATCH = 600, 128
 
 
@@ -27,7 +27,7 @@ def measure_table(trial: Trial, clean_accuracy: float, seed: int) -> tuple[Table
     for index in steps("Calibrating", len(SNR_GRID_DB)):
         snr_db = SNR_GRID_DB[index]
         known.append(trial.outcomes(snr_db, draws, seed))
-        overconfidence.append(_overconfidence(trial, snr_db, draws, seed + 1))
+        overconfidence.append(_overconfidence_sums(trial, snr_db, draws, seed + 1))
         # A fading link averages over many rows, so these pages need fewer draws.
         faded.append([trial.outcomes(snr_db, max(1, draws // 2), seed, n).mean(0) for n in PILOTS])
     outcomes = np.stack(known, axis=1)
@@ -35,7 +35,7 @@ def measure_table(trial: Trial, clean_accuracy: float, seed: int) -> tuple[Table
     table = Table(
         images=images,
         clean_accuracy=round(clean_accuracy, 4),
-        overconfidence=overconfidence,
+        overconfidence=_overconfidence(np.array(overconfidence)).round(4).tolist(),
         snr_db=SNR_GRID_DB.tolist(),
         accuracy={n: _rising(page).round(4).tolist() for n, page in pages.items()},
     )
@@ -51,17 +51,23 @@ def _rising(page: Floats) -> Floats:
     return (envelope(page.astype(float)) - np.flip(envelope(-np.flip(page)))) / 2
 
 
-def _overconfidence(
-    trial: Trial, snr_db: float, draws: int, seed: int
-) -> list[tuple[float, float]]:
-    """For each length, a line for the decoder's confidence less its accuracy, by headroom."""
-    sums = np.zeros((len(trial.lengths), 4))
-    for rows, column, chances, headroom in trial.decode(snr_db, draws, seed):
+def _overconfidence_sums(trial: Trial, snr_db: float, draws: int, seed: int) -> Floats:
+    """The normal equations that fit confidence less accuracy as a curve over headroom."""
+    knots = np.eye(len(HEADROOM_KNOTS))
+    sums = np.zeros((len(knots), len(knots) + 1))
+    for rows, _, chances, headroom in trial.decode(snr_db, draws, seed):
         excess = chances.max(2) - (chances.argmax(2) == trial.labels[rows])
-        sums[column] += [term.sum() for term in (headroom, excess, headroom**2, headroom * excess)]
-    x, y, xx, xy = sums.T / (draws * len(trial.labels))
-    slope = (xy - x * y) / (xx - x * x + 5 / (draws * len(trial.labels)))
-    return list(zip((y - slope * x).round(4).tolist(), slope.round(3).tolist(), strict=True))
+        basis = np.array([np.interp(headroom.ravel(), HEADROOM_KNOTS, knot) for knot in knots])
+        sums += basis @ np.vstack([basis, excess.ravel()]).T
+    return sums
+
+
+def _overconfidence(sums: Floats) -> Floats:
+    """A curve for each SNR. Where one has few frames to go by, it follows that of all SNRs."""
+    prior = PRIOR_FRAMES * np.eye(len(HEADROOM_KNOTS))
+    common = np.linalg.solve(sums[..., :-1].sum(0) + prior, sums[..., -1].sum(0))
+    targets = sums[..., -1] + prior @ common
+    return np.linalg.solve(sums[..., :-1] + prior, targets[..., None])[..., 0]
 
 
 def fit_prenet(statistics: Tensor, outcomes: Tensor, table: Table) -> PreNet:

@@ -9,8 +9,22 @@ from itertools import islice
 
 from shared.errors import InputError, suggest
 
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 MISSING = frozenset(
-    {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
+    {
+        "",
+        "-",
+        "--",
+        "\u2013",
+        "\u2014",
+        "?",
+        "na",
+        "n/a",
+        "nan",
+        "null",
+        "none",
+        *_SPREADSHEET_ERRORS,
+    }
 )
 MAX_ROWS = 5_000_000
 
@@ -56,7 +70,7 @@ def _rows(text: str, separator: str | None) -> Iterator[Row]:
 
 
 def _key(name: str) -> str:
-    return " ".join(name.lstrip("#").casefold().split())
+    return re.sub(r"[\s_]", "", name.lstrip("#").casefold())
 
 
 def _is_comment(cells: list[str]) -> bool:
@@ -169,4 +183,5 @@ def read_columns(
 
 
 def _is_units(cells: list[str]) -> bool:
-    return any(cell.strip("[]()").casefold() in ("db", "dbm") for cell in cells)
+    named = any(cell.strip("[]()").casefold() in ("db", "dbm", "s", "sec", "ms") for cell in cells)
+    return named and all(parse_number(cell) is None for cell in cells)

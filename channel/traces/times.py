@@ -26,6 +26,10 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 def read_times(column: Column, unit: str | None, date_format: str | None) -> Floats:
     """Seconds from any origin, for a column in which every cell holds a time."""
+    if match := re.fullmatch(r"[\d.,]+\s*([^\W\d]+)", column.cells[0]):  # such as `0.5 s`
+        bare = [cell.removesuffix(match[1]).rstrip() for cell in column.cells]
+        if own := _unit_in(match[1]):
+            return _numeric(Column(column.name, column.lines, bare), own)
     first = column.cells[0]
     if (
         date_format is None

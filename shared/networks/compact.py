@@ -81,11 +81,8 @@ class CompactDecoder(Decoder):
         )
 
     def forward(self, symbols: Tensor, snr: Tensor) -> tuple[Tensor, Tensor]:
-        (matches, energies, mixes), weights, length = (
-            self._trained,
-            self._weights(snr),
-            snr.shape[1],
-        )
+        matches, energies, mixes = self._trained
+        weights, length = self._weights(snr), snr.shape[1]
         evidence = torch.addmm(self.log_prior, weights, energies[:length])
         evidence.addmm_((symbols * weights.unsqueeze(2)).flatten(1), matches[: 2 * length])
         chances, if_known = (_posterior(evidence) @ mixes).tensor_split([-1], dim=1)

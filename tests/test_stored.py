@@ -1,0 +1,42 @@
+"""What each format version stored still opens whole."""
+
+import shutil
+from pathlib import Path
+
+import pandas
+import pytest
+
+import ssac
+from scenarios import run_report, sweep_report
+from scenarios.study import load_study
+from tests.helpers import one_node
+
+VERSIONS = sorted(Path(__file__).with_name("stored").iterdir())
+
+
+@pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "stored")
+
+
+def test_a_run_folder_opens_and_its_scenario_runs(stored, tmp_path):
+    for folder in (stored / "sweep/points").iterdir():
+        run = ssac.open_run(folder)
+        assert run.frames.correct.mean() == pytest.approx(run.summary["accuracy"])
+        assert "van" in run_report.write_report(folder).read_text()
+        changes = {"model": stored / "model"}
+        again = ssac.run(folder / "scenario.yaml", changes, out=tmp_path / folder.name)
+        world = ["node", "frame", "time_s", "image", "snr_db", "status"]
+        pandas.testing.assert_frame_equal(again.frames[world], run.frames[world], atol=0.01)
+
+
+def test_a_sweep_gives_its_table_again(stored):
+    before = pandas.read_csv(stored / "sweep/results.csv")
+    sweep_report.write_report(stored / "sweep")
+    pandas.testing.assert_frame_equal(pandas.read_csv(stored / "sweep/results.csv"), before)
+    assert load_study(stored / "study.yaml")[0].grid["policy"] == before.policy.tolist()
+
+
+def test_a_bundle_holds_its_target(stored, tmp_path):
+    run = ssac.run(one_node(duration_s=100, model=stored / "model"), out=tmp_path / "run")
+    assert run.summary["accuracy"] == pytest.approx(0.91, abs=0.02)
