@@ -57,6 +57,8 @@ def finetune(
     batch = min(tuning.batch, max(8, len(corpus.train) // 16), len(corpus.train))
     per_epoch = len(corpus.train) // batch
     total = math.ceil(tuning.epochs * per_epoch)
+    # Where the CPU has instructions for it, bfloat16 tunes a ResNet twice as fast.
+    halved = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     saved_at = time.monotonic()
     for step in steps("Tuning the backbone", total, restore(checkpoint, model, optimiser)):
         epoch, place = divmod(step, per_epoch)
@@ -65,7 +67,8 @@ def finetune(
         rng = np.random.default_rng([tuning.seed, 1, step])
         warm_up, decay = min(1, (step + 1) / (0.04 * total)), 1 - step / total
         optimiser.param_groups[0]["lr"] = tuning.learning_rate * warm_up * decay
-        features = backbone(augment(pixels[chosen], tuning.mirror, rng).to(device))
+        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+            features = backbone(augment(pixels[chosen], tuning.mirror, rng).to(device)).float()
         logits = head(features.mean((2, 3)) if features.ndim == 4 else features)
         loss = functional.cross_entropy(logits, labels[chosen].to(device), label_smoothing=0.1)
         optimiser.zero_grad()
