@@ -100,9 +100,9 @@ class Frontier:
             self._hull.append(point)
 
     def cost_at(self, accuracy: float) -> float:
-        """NaN if no mix reaches it."""
-        if accuracy <= self._hull[0][1].value:
-            return self._hull[0][0]
+        """NaN if it lies beyond either end of the curve."""
+        if accuracy < self._hull[0][1].value:
+            return float("nan")
         for low, high in pairwise(self._hull):
             if accuracy <= high[1].value:
                 return low[0] + (accuracy - low[1].value) / _slope(low, high)

@@ -15,9 +15,9 @@ from shared.errors import run_command
 TARGETS = (0.85, 0.90, 0.93)
 SNRS_DB = (-5.0, 0.0, 5.0, 10.0)
 DOPPLER_TIMES_AGE = (0.01, 0.5)
-# The table's curve: each target with no margin, then growing margins, then the full length.
+# The table's curve: rising targets with no margin, then growing margins, then the full length.
 TABLE_SETTINGS = [
-    *({"kind": "table", "target_accuracy": target} for target in (0.75, *TARGETS)),
+    *({"kind": "table", "target_accuracy": target} for target in (0.3, 0.55, 0.75, *TARGETS)),
     *({"kind": "table", "target_accuracy": 0.93, "margin_db": margin} for margin in (2, 4, 7)),
 ]
 FULL_LENGTH = {"kind": "fixed", "cr": 1}
@@ -35,10 +35,10 @@ def measure(bench: Bench, scenario: dict[str, Any], seeds: int) -> list[dict[str
     tables = [bench.run(scenario, seeds, policy=policy) for policy in TABLE_SETTINGS]
     frontier = Frontier([*tables, full])
     rows = []
-    for target, table in zip(TARGETS, tables[1:], strict=False):
+    for target in TARGETS:
         for kind in ("table", "pssg", "incremental"):
             policy = {"kind": kind, "target_accuracy": target}
-            sums = table if kind == "table" else bench.run(scenario, seeds, policy=policy)
+            sums = bench.run(scenario, seeds, policy=policy)
             accuracy, symbols = estimate(sums, "accuracy"), estimate(sums, "mean_symbols")
             rows.append(
                 {"target": target, "full_length": estimate(full, "accuracy").value, "policy": kind}

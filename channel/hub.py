@@ -8,6 +8,7 @@ import zmq
 
 from shared import keys, wire
 from shared.errors import InputError
+from shared.process import set_heartbeat
 from shared.wire import End, Message, Ping, VersionError, WireError
 
 PING_S = 0.25
@@ -22,9 +23,7 @@ class Hub:
         self._authenticator = None
         socket.router_mandatory, socket.sndhwm, socket.linger = 1, 0, 0
         socket.maxmsgsize, socket.rcvhwm = wire.MAX_MESSAGE_BYTES, 64
-        socket.heartbeat_ivl = round(200 * min(timeout_s, 5))
-        # The time to live makes each peer give up on a silent channel in the same time.
-        socket.heartbeat_timeout = socket.heartbeat_ttl = round(1000 * timeout_s)
+        set_heartbeat(socket, timeout_s)
         target = keys.endpoint(address, key_folder)
         if key_folder:
             from zmq.auth.thread import ThreadAuthenticator  # brings asyncio, a slow import

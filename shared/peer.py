@@ -18,6 +18,7 @@ from shared.process import (
     Lifeline,
     add_process_arguments,
     say,
+    set_heartbeat,
 )
 from shared.scenario_file import load_scenario
 from shared.schema.scenario import Scenario
@@ -42,20 +43,28 @@ class Peer:
         self._address = keys.endpoint(arguments.channel, arguments.keys)
         self._welcomed, self.rejected = False, 0
         self._context = zmq.Context()
-        self._socket = self._context.socket(zmq.DEALER)
-        # The channel's window bounds both queues.
-        self._socket.sndhwm = self._socket.rcvhwm = self._socket.linger = 0
-        self._socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
-        if arguments.keys:
-            self._socket.curve_serverkey = keys.secure(self._socket, arguments.keys)[0]
-        self._monitor = self._socket.get_monitor_socket(_FAILURES)
         self._poller = zmq.Poller()
-        for socket in (self._socket, self._monitor):
-            self._poller.register(socket, zmq.POLLIN)
+        self._socket, self._monitor = self._connect()
+        self._poller.register(self._socket, zmq.POLLIN)
+
+    def _connect(self, timeout_s: float | None = None) -> tuple[zmq.Socket[bytes], ...]:
+        """A socket, and a monitor that wakes the poller if its connection fails."""
+        socket = self._context.socket(zmq.DEALER)
+        # The channel's window bounds both queues.
+        socket.sndhwm = socket.rcvhwm = socket.linger = 0
+        socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
+        if timeout_s:
+            set_heartbeat(socket, timeout_s)
+            socket.handshake_ivl = round(1000 * timeout_s)
+        if self._arguments.keys:
+            socket.curve_serverkey = keys.secure(socket, self._arguments.keys)[0]
+        monitor = socket.get_monitor_socket(_FAILURES)
+        self._poller.register(monitor, zmq.POLLIN)
         try:
-            self._socket.connect(self._address)
+            socket.connect(self._address)
         except zmq.ZMQError as error:
-            raise InputError(f"cannot connect to {arguments.channel}: {error}") from None
+            raise InputError(f"cannot connect to {self._arguments.channel}: {error}") from None
+        return socket, monitor
 
     def send(self, message: Message) -> None:
         # After a failed handshake the socket has no peer, and would block. `receive` says why.
@@ -77,6 +86,8 @@ class Peer:
                 say(self.role, f"waiting for the channel at {self._address}")
         self._welcomed = True
         document = json.loads(welcome.scenario)
+        # A connection's heartbeat is fixed when it opens, so a second one watches for a stall.
+        self._watch = self._connect(document["heartbeat_timeout_s"])
         document |= {
             key: value for key in ("model", "data") if (value := getattr(self._arguments, key))
         }
@@ -120,9 +131,8 @@ class Peer:
         except Exception as error:
             faults = [explain(error)]
             self.send(End(faults))
-        self._monitor.close()
         self._socket.close(linger=300)
-        self._context.term()
+        self._context.destroy(linger=0)
         # Under a launcher the summary gives the cause, once.
         if faults and not self.lifeline.supervised:
             say(self.role, f"error: {'; '.join(faults)}")

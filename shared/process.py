@@ -7,6 +7,8 @@ import sys
 import threading
 from pathlib import Path
 
+import zmq
+
 from shared.arguments import between
 from shared.errors import RunError, printable
 from shared.plugins import add_plugin_argument
@@ -44,6 +46,12 @@ class Lifeline:
     def check(self) -> None:
         if self._cut:
             raise RunError(INTERRUPTED)
+
+
+def set_heartbeat(socket: zmq.Socket[bytes], timeout_s: float) -> None:
+    """ZeroMQ's own thread then drops a connection whose other end is silent for so long."""
+    socket.heartbeat_ivl = round(200 * min(timeout_s, 5))
+    socket.heartbeat_timeout = round(1000 * timeout_s)
 
 
 def say(role: str, text: str) -> None:

@@ -1,5 +1,6 @@
 """Real processes and sockets, on loopback."""
 
+import contextlib
 import os
 import pty
 import re
@@ -53,7 +54,7 @@ class Impostor:
 
     def __init__(self, address, prepare=None):
         self.socket = zmq.Context.instance().socket(zmq.DEALER)
-        self.socket.linger, self.socket.rcvtimeo = 0, 60_000
+        self.socket.linger, self.socket.rcvtimeo, self.socket.sndtimeo = 0, 60_000, 1000
         if prepare:
             prepare(self.socket)
         self.socket.connect(address)
@@ -252,7 +253,8 @@ def test_a_peer_without_the_key_gets_nothing_in_or_out(tmp_path):
             return prepare
 
         for stranger in (Impostor(address), Impostor(address, holding("theirs"))):
-            stranger.send(Hello("edge"))
+            with contextlib.suppress(zmq.Again):  # it may have been turned away already
+                stranger.send(Hello("edge"))
             assert not stranger.socket.poll(500)
         assert "keys" in command("sensor_node", "--channel", address, status=1).stderr
         friend = Impostor(address, holding("ours"))
