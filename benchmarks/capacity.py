@@ -12,16 +12,18 @@ from scenarios.tables import estimate, with_interval
 from shared.errors import run_command
 from shared.scenario_file import load_scenario
 
-SCENARIO, SEEDS, DURATION_S = "crowded_field", 3, 15
-COUNTS = range(40, 200, 5)
+SCENARIO, SEEDS, DURATION_S = "crowded_field", 5, 10
+POWERS_DBM = (-22, -28)
+COUNTS = range(40, 200, 4)
 POLICIES: dict[str, Any] = {"pssg": "pssg", "table": "table"} | {
-    f"fixed {symbols}": {"kind": "fixed", "symbols": symbols} for symbols in (4, 6, 8, 10, 12, 16)
+    f"fixed {symbols}": {"kind": "fixed", "symbols": symbols} for symbols in (4, 6, 8, 12, 16, 20)
 }
 
 
-def measure(bench: Bench, policy: Any) -> dict[str, Any]:
+def measure(bench: Bench, policy: Any, power_dbm: float) -> dict[str, Any]:
     def changes(count: int) -> dict[str, Any]:
-        return {"duration_s": DURATION_S, "policy": policy, "nodes.camera.count": count}
+        field = {"nodes.camera.count": count, "nodes.camera.link.tx_power_dbm": power_dbm}
+        return {"duration_s": DURATION_S, "policy": policy} | field
 
     def too_many(count: int) -> bool:
         return estimate(bench.run(SCENARIO, SEEDS, **changes(count)), "accuracy").value < target
@@ -45,7 +47,11 @@ def measure(bench: Bench, policy: Any) -> dict[str, Any]:
 def main() -> None:
     arguments = parser_for("benchmarks.capacity", __doc__).parse_args()
     bench = Bench(arguments)
-    rows = [{"policy": name} | measure(bench, policy) for name, policy in POLICIES.items()]
+    rows = [
+        {"tx_power_dbm": power_dbm, "policy": name} | measure(bench, policy, power_dbm)
+        for power_dbm in POWERS_DBM
+        for name, policy in POLICIES.items()
+    ]
     bench.write(f"capacity-{Path(arguments.model).name}", rows)
 
 

@@ -11,6 +11,9 @@ from shared.schema.scenario import Scenario
 from shared.signals import SNR_GRID_DB
 
 _LEAST_SINR = 10 ** (float(SNR_GRID_DB[0]) / 10)
+# A payload below this share of its overhead loses more accuracy than the airtime that it frees is
+# worth. An overloaded medium does better to drop whole frames.
+LEAST_PAYLOAD_SHARE = 0.2
 
 
 @dataclass(slots=True)
@@ -133,4 +136,4 @@ def length_budgets(deployment: Deployment, medium: Medium) -> list[float | None]
             active &= (time_s < begin_s) | (time_s >= end_s)
         demand += active * group.fps * overheads[-1]
     spare = scenario.medium.max_load * medium.symbol_rate_hz / max(demand.max(), 1e-9) - 1
-    return [float(max(0.0, spare) * overhead) for overhead in overheads]
+    return [float(max(LEAST_PAYLOAD_SHARE, spare) * overhead) for overhead in overheads]

@@ -49,8 +49,8 @@ class Lines(View):
         answer = from_cell(row.prediction) if row.status == "delivered" else f"({row.status})"
         return printable(
             f"{row.time_s:6.2f}s {from_cell(row.node):<{self._width}} SNR {snr} dB  "
-            f"CR {row.cr:.3f} {row.symbols:3} sym  {answer:<11} {'right' if row.correct else 'WRONG'}  "
-            f"acc {node.correct / node.frames:6.1%}"
+            f"CR {row.cr:.3f} {row.symbols:3} sym  {answer:<11} "
+            f"{'right' if row.correct else 'WRONG'}  acc {node.correct / node.frames:6.1%}"
         )
 
     def show(self, rows: list[Row]) -> None:

@@ -10,7 +10,7 @@ nodes:
     link:
       kind: radio
       frequency_hz: 868e6
-      tx_power_dbm: -28
+      tx_power_dbm: -22
       path_loss_exponent: 3.2
       shadowing_db: 4
       fading: {kind: rician, k_factor_db: 10}

@@ -81,7 +81,7 @@ def grid_weights(snr_db: Floats) -> Floats:
     cell = (cell + size * np.arange(frames)[:, None]).ravel()
     weights: Floats = np.bincount(cell, 1 - upper, frames * size).astype(float)
     weights += np.bincount(cell + 1, upper, frames * size)
-    return weights.reshape(frames, size) / points
+    return np.asarray(weights.reshape(frames, size) / points)
 
 
 def at_snr(table: Floats, snr_db: float) -> Floats:

@@ -133,6 +133,15 @@ def test_the_budget_keeps_pssg_within_a_short_medium():
     assert summary["delivered"] == summary["frames"]
 
 
+def test_an_overloaded_medium_drops_frames_sooner_than_starve_them_all():
+    medium = {"kind": "tdma", "symbol_rate_hz": 4000, "deadline_s": 0.3}
+    document = one_node(-5, node={"count": 10}, medium=medium)
+    _, budgeted = simulate(document)
+    _, shortest = simulate(document, {"policy": {"kind": "fixed", "symbols": 1}})
+    assert budgeted["delivered"] < shortest["delivered"]
+    assert budgeted["accuracy"] > 2 * shortest["accuracy"]
+
+
 def test_latency_percentiles_are_those_of_the_frames():
     medium = {"kind": "tdma", "symbol_rate_hz": 4000}
     frames, summary = simulate(one_node(node={"count": 10, "capture": "poisson"}, medium=medium))
