@@ -1,5 +1,6 @@
 """The live view: a line for each frame under a paced run, and progress under a fast one."""
 
+import math
 import sys
 import time
 from collections import deque
@@ -77,8 +78,8 @@ class Dashboard(Lines):
     def _draw(self) -> None:
         if self._waiting:
             self._live.start()
-            self._live.update(self._panel())
             self._live.console.print(Text("\n").join(self._waiting), no_wrap=True, overflow="crop")
+            self._live.update(self._panel(), refresh=True)
             self._waiting, self._drawn_at = [], time.monotonic()
 
     def _panel(self) -> Panel:
@@ -87,7 +88,7 @@ class Dashboard(Lines):
             "node",
             "SNR, -15 to 15 dB",
             "dB",
-            "CR, 0 to 1",
+            "CR, 1/64 to 1 (log)",
             "CR",
             "accuracy",
             box=None,
@@ -97,11 +98,12 @@ class Dashboard(Lines):
         for name, node in sorted(self._nodes.items())[:PANEL_NODES]:
             rows = list(node.rows)[-span:]
             snrs = [low if row.snr_db is None else row.snr_db for row in rows]
+            rates = [math.log(max(64 * row.cr, 1), 64) for row in rows]
             table.add_row(
                 Text(from_cell(name)[: self._width]),
                 Text(_sparkline([(snr - low) / (high - low) for snr in snrs]).rjust(span), "cyan"),
                 f"{snrs[-1]:5.1f}",
-                Text(_sparkline([row.cr for row in rows]).rjust(span), "yellow"),
+                Text(_sparkline(rates).rjust(span), "yellow"),
                 f"{rows[-1].cr:.3f}",
                 f"{node.correct / node.frames:7.1%}",
             )

@@ -142,7 +142,7 @@ def test_a_terminal_gets_the_panel(tmp_path):
     os.close(terminal)
     shown = subprocess.run("cat", stdin=screen, capture_output=True, text=True, timeout=120).stdout
     assert finish(process).returncode == 0
-    assert "CR, 0 to 1" in shown
+    assert shown.index("CR, 1/64 to 1") < shown.rindex(" sym ")  # not only at the end
     assert re.search(r"\[red]a .*[▁-█]{5}", shown)
 
 

@@ -13,7 +13,7 @@ from shared.errors import run_command
 from training.settings import DEFAULTS, Settings
 
 # The backbone is tuned once for each set, within about 45 minutes of a two-core CPU.
-TUNING = {"cifar10": {"epochs": 0.7}, "stl10": {"learning_rate": 1e-4}}
+TUNING = {"cifar10": {"epochs": 0.7}, "stl10": {"epochs": 5.0, "learning_rate": 1e-4}}
 
 
 def main() -> None:

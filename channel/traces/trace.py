@@ -88,11 +88,11 @@ class Trace:
         note = (
             f"{self._name} (SHA-256 {self._checksum}), column {self._column}: "
             f"{self._rows:,} samples over "
-            f"{self.span_s:g} s, {self.missing:,} missing, {self.repeated:,} with a repeated time."
+            f"{self.span_s:,.9g} s, {self.missing:,} missing, {self.repeated:,} with a repeated time."
         )
         if self.longest_gap_s > 1e-5:
             handling = "hold the last value" if spec.gaps == "hold" else "are outages"
-            note += f" Gaps, of up to {self.longest_gap_s:g} s, {handling}."
+            note += f" Gaps, of up to {self.longest_gap_s:,.9g} s, {handling}."
         if spec.start_s + duration_s > self.span_s + 1e-6:
             ending = "starts over" if spec.at_end == "loop" else "holds its last value"
             note += f" The run outlasts it, so it {ending}."
