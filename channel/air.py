@@ -9,11 +9,14 @@ from shared.randomness import complex_normal
 from shared.signals import propagate
 from shared.wire import MAX_FRAME_SYMBOLS, SYMBOL_BYTES, Segment
 
+# More symbols than this at once would overflow the CPU's cache, and take three times as long.
+CACHED_BYTES = 2**16
 _COMPLEX = struct.Struct("<ff")
 _PILOT = _COMPLEX.pack(1, 0)
 _PART = np.dtype(
     [("length", "i8"), ("shift", "i8"), ("key", "u8"), ("gain", "c8"), ("variance", "f4")]
 )
+_FIELDS = ("shift", "key", "gain", "variance")
 
 
 class Sent(NamedTuple):
@@ -37,6 +40,8 @@ def receive(batch: list[Sent]) -> list[Segment]:
     """
     if not batch:
         return []
+    if len(batch) > 1 and sum(len(sent.symbols) for sent in batch) > CACHED_BYTES:
+        return receive(batch[: len(batch) // 2]) + receive(batch[len(batch) // 2 :])
     parts, starts, count = [], [], 0
     for sent in batch:
         pilot_variance = sent.noise_variance / sent.pilots if sent.pilots else 0.0
@@ -54,10 +59,10 @@ def receive(batch: list[Sent]) -> list[Segment]:
         starts.append(count * SYMBOL_BYTES)
         count += length + 1
     table = np.array(parts, dtype=_PART)
-    each = table.repeat(table["length"])
+    shifts, keys, gains, variances = (table[n].repeat(table["length"]) for n in _FIELDS)
     symbols = np.frombuffer(_PILOT.join([*(sent.symbols for sent in batch), b""]), dtype="<c8")
-    noise = complex_normal(each["key"], each["shift"] + np.arange(count))
-    received = propagate(symbols, each["gain"], each["variance"], noise).tobytes()
+    noise = complex_normal(keys, shifts + np.arange(count))
+    received = propagate(symbols, gains, variances, noise).tobytes()
     return [
         Segment(
             sent.node,

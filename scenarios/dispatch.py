@@ -13,9 +13,9 @@ from pathlib import Path
 from edge_receiver import records
 from scenarios.launcher import ONE_THREAD
 from scenarios.points import follow_parent, run_point
-from scenarios.preflight import cores
 from scenarios.study import PLAN, POINTS, Expanded, Plan, failure_of, read_plan
 from shared.errors import InputError, RunError
+from shared.process import cores
 from shared.progress import steps
 
 Result = dict[str, bytes] | str

@@ -1,6 +1,5 @@
 """Find whatever is wrong with a scenario before any process starts."""
 
-import os
 from dataclasses import dataclass
 
 from channel.deployment import Deployment
@@ -8,6 +7,7 @@ from channel.energy import Power
 from edge_receiver.records import resolve
 from sensor_node.sensor import Camera, Sensor
 from shared.plugins import Plugins
+from shared.process import cores
 from shared.schema.scenario import Scenario
 from shared.workload import open_workload
 
@@ -29,6 +29,7 @@ def preflight(scenario: Scenario, plugins: Plugins, camera: Camera | None = None
     if camera is None:
         camera = Camera(open_workload(scenario))
         camera.workload.bundle.verify()
+        camera.workload.images.verify()
     scenario = resolve(scenario, camera.workload)
     if scenario.device == "cuda":
         from shared.networks.loading import choose_device  # imports torch
@@ -39,10 +40,6 @@ def preflight(scenario: Scenario, plugins: Plugins, camera: Camera | None = None
     for node, macs in zip(nodes, sensor.ready.macs, strict=True):
         Power(node, macs)
     return Checked(scenario, camera, sensor, Deployment(scenario, plugins))
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def sensor_processes(scenario: Scenario) -> int:

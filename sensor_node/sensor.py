@@ -2,6 +2,7 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
 
@@ -14,6 +15,7 @@ from sensor_node.pssg import Pssg
 from shared.errors import InputError
 from shared.inference import SensorModel
 from shared.plugins import Plugins
+from shared.process import cores
 from shared.schema import methods
 from shared.schema.scenario import Node, Scenario
 from shared.schemes.base import Payload, Scheme
@@ -25,6 +27,7 @@ from shared.workload import Workload, image_index
 BATCH = 32
 REPLY_BYTES = 2**22
 CACHE_BYTES = 2**27
+MOST_THREADS = 4
 
 
 class Camera:
@@ -33,15 +36,21 @@ class Camera:
     def __init__(self, workload: Workload) -> None:
         self.workload, self.model = workload, SensorModel(workload.bundle)
         self._features: OrderedDict[int, Floats] = OrderedDict()
+        self._threads = ThreadPoolExecutor(min(MOST_THREADS, cores()))
 
-    def features(self, image: int) -> Floats:
-        if (features := self._features.get(image)) is None:
-            features = self._features[image] = self.model.features(
-                self.workload.pixels(image)
-            ).copy()
-            if len(self._features) * (features.nbytes + 256) > CACHE_BYTES:
-                self._features.popitem(last=False)
+    def features(self, images: list[int]) -> Floats:
+        """`[images, ...]`. Each new image is encoded by itself, so threads change no result."""
+        kept = self._features
+        if new := [image for image in dict.fromkeys(images) if image not in kept]:
+            _ = self.model.backbone  # loaded here, or each thread would load its own
+            kept.update(zip(new, self._threads.map(self._encode, new), strict=True))
+        features = np.array([kept[image] for image in images])
+        while len(kept) * (features[0].nbytes + 256) > CACHE_BYTES:
+            kept.popitem(last=False)
         return features
+
+    def _encode(self, image: int) -> Floats:
+        return self.model.features(self.workload.pixels(image)).copy()
 
 
 class Sensor:
@@ -110,7 +119,7 @@ class Sensor:
 
     def _capture(self, grants: list[Grant]) -> Iterator[Frame]:
         workload = self._camera.workload
-        by_code: dict[Code, list[tuple[Grant, Floats]]] = defaultdict(list)
+        by_code: dict[Code, list[tuple[Grant, int]]] = defaultdict(list)
         for grant in grants:
             image = image_index(
                 self._seed, self._nodes[grant.node].name, grant.frame, len(workload)
@@ -118,12 +127,11 @@ class Sensor:
             if scheme := self._schemes.get(grant.node):
                 yield _frame(grant, scheme.encode(workload.pixels(image), grant), None)
             else:
-                by_code[self._coded[grant.node][0]].append((grant, self._camera.features(image)))
+                by_code[self._coded[grant.node][0]].append((grant, image))
         for code, batch in by_code.items():
             estimates_db = np.array([grant.snr_estimate_db for grant, _ in batch])
-            encoded, chances = code.encode(
-                np.array([features for _, features in batch]), estimates_db
-            )
+            features = self._camera.features([image for _, image in batch])
+            encoded, chances = code.encode(features, estimates_db)
             for row, (grant, _) in enumerate(batch):
                 policy = self._coded[grant.node][1]
                 symbols, predicted, pauses = policy.choose(grant, chances[row])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from shared.errors import InputError, suggest
-from shared.images import SUFFIXES, read_image
+from shared.images import SUFFIXES, open_image, read_image
 
 Split = Literal["train", "test"]
 
@@ -49,6 +49,9 @@ class ImageSet(ABC):
     @abstractmethod
     def _content(self, index: int) -> bytes:
         """Bytes that tell this image from any other."""
+
+    def verify(self) -> None:  # noqa: B027
+        """Refuse files that are no images, or too large, without decoding them."""
 
     def digests(self) -> NDArray[np.uint64]:
         """A hash of each image, by which a model knows those it has seen, under any name."""
@@ -96,6 +99,11 @@ class FolderSet(ImageSet):
 
     def image(self, index: int) -> Image.Image:
         return read_image(self.root / self.names[index])
+
+    def verify(self) -> None:
+        for name in self.names:
+            with open_image(self.root / name):
+                pass
 
     def _content(self, index: int) -> bytes:
         with open(os.path.join(self.root, self.names[index]), "rb") as file:

@@ -1,6 +1,8 @@
 """Turn an image file into the pixels that a model takes."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -35,13 +37,20 @@ SUFFIXES = frozenset(
 
 def read_image(path: Path) -> Image.Image:
     """Decode a file as a viewer would show it: upright, 8 bits deep, and on white."""
+    with open_image(path) as file:
+        return _flatten(ImageOps.exif_transpose(file))
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator[Image.Image]:
+    """Read just the header. A fault in it, or in the block, is named as this file's."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
             with Image.open(path) as file:
                 if file.width * file.height > MAX_PIXELS:
                     raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
-                return _flatten(ImageOps.exif_transpose(file))
+                yield file
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: cannot read this image ({error}). Fix or remove it.") from None
 

@@ -1,5 +1,7 @@
 """The sensor's graphs on ONNX Runtime, arranged so that a frame's result never varies."""
 
+import contextlib
+import ctypes
 import os
 from functools import cached_property
 from typing import Any
@@ -35,6 +37,9 @@ class Graph:
             self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InputError(f"{folder}: ONNX Runtime cannot load this model: {error}") from None
+        # Optimising a graph frees twice its size, which glibc would otherwise keep.
+        with contextlib.suppress(AttributeError):
+            ctypes.pythonapi.malloc_trim(0)
         self._inputs = [entry.name for entry in self._session.get_inputs()]
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:

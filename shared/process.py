@@ -54,6 +54,10 @@ def set_heartbeat(socket: zmq.Socket[bytes], timeout_s: float) -> None:
     socket.heartbeat_timeout = round(1000 * timeout_s)
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def say(role: str, text: str) -> None:
     print(f"{role}: {printable(text)}", file=sys.stderr, flush=True)
 

@@ -4,7 +4,7 @@ Two runs with one seed therefore meet the same images, fades and noise, whatever
 """
 
 import hashlib
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,10 +28,17 @@ def generator(seed: int, *names: str | int) -> np.random.Generator:
 
 def mix(key: Bits, index: Bits) -> Bits:
     """Output number `index` of the SplitMix64 generator seeded with `key`, for ints or arrays."""
-    bits = key + (index + 1) * 0x9E3779B97F4A7C15 & _MASK
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 & _MASK
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB & _MASK
-    return bits ^ bits >> 31  # type: ignore[return-value]
+    bits: Any = key + (index + 1) * 0x9E3779B97F4A7C15
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = _wrapped(bits)
+        bits ^= bits >> shift
+        bits *= factor
+    bits = _wrapped(bits)
+    return bits ^ bits >> 31  # type: ignore[no-any-return]
+
+
+def _wrapped(bits: Any) -> Any:
+    return bits & _MASK if isinstance(bits, int) else bits
 
 
 def branch(key: ArrayLike, index: ArrayLike) -> Keys:
@@ -47,8 +54,10 @@ def uniform(key: ArrayLike, index: ArrayLike) -> NDArray[np.float64]:
 def complex_normal(key: ArrayLike, index: ArrayLike) -> Symbols:
     """Circular Gaussian with variance 1, by the Box-Muller transform."""
     bits = branch(key, index)
-    radius = np.sqrt(-np.log(((bits >> 24).astype(np.float32) + 0.5) * 2.0**-40))
-    angle = (bits & 0xFFFFFF).astype(np.float32) * np.float32(2 * np.pi / 2**24)
+    # Signed integers turn into floats several times faster.
+    high, low = (bits >> 24).view(np.int64), bits.astype(np.int32) & 0xFFFFFF
+    radius = np.sqrt(-np.log((high.astype(np.float32) + 0.5) * 2.0**-40))
+    angle = low.astype(np.float32) * np.float32(2 * np.pi / 2**24)
     noise = np.empty(bits.shape, dtype=np.complex64)
     noise.real, noise.imag = radius * np.cos(angle), radius * np.sin(angle)
     return noise

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import ssac
 from shared.datasets import match_classes, open_images
 from shared.errors import InputError
 from shared.images import prepare, read_image
@@ -69,6 +70,15 @@ def test_an_image_over_the_pixel_limit_is_refused_unread(tmp_path):
     (tmp_path / "vast.pgm").write_bytes(b"P5 12000 12000 255 ")
     with pytest.raises(InputError, match=r"vast\.pgm.*pixels"):
         read_image(tmp_path / "vast.pgm")
+
+
+def test_a_broken_image_is_named_before_a_run_starts(tmp_path):
+    (tmp_path / "Coat").mkdir()
+    Image.new("L", (28, 28)).save(tmp_path / "Coat/a.png")
+    (tmp_path / "Coat/b.png").write_text("not an image")
+    with pytest.raises(InputError, match=r"b\.png: cannot read"):
+        ssac.run("fading_walk", {"data": str(tmp_path)}, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_named_set_downloads_once(tmp_path, monkeypatch):

@@ -17,9 +17,7 @@ EXAMPLES = ssac.ROOT / "examples"
 
 def test_the_learned_code_has_unit_power_at_every_length():
     camera = fashion_camera()
-    codes, _ = camera.model.encode(
-        np.array([camera.features(i) for i in range(9)]), np.linspace(-30, 30, 9)
-    )
+    codes, _ = camera.model.encode(camera.features(list(range(9))), np.linspace(-30, 30, 9))
     for length in LENGTHS:
         assert np.mean(np.abs(codes[:, :length]) ** 2, axis=1) == pytest.approx(1, abs=1e-4)
 

@@ -4,6 +4,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,6 +41,12 @@ def each_s(work: Callable[[int], object], count: int) -> float:
     return (time.perf_counter() - began) / count
 
 
+def in_turn(*measures: Callable[[], float], rounds: int = 5) -> list[float]:
+    """The median of each. Taking turns spreads a machine's changes of pace over all of them."""
+    results = [[measure() for measure in measures] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*results, strict=True)]
+
+
 def fading_field(nodes: int, frames: int) -> dict[str, Any]:
     group = {"name": "camera", "count": nodes, "fps": 10, "link": rayleigh(10, 0.05)}
     return {"duration_s": frames / nodes / 10, "nodes": [group]}
@@ -49,11 +56,17 @@ def encoder(workload: Workload) -> Iterator[Ratio]:
     model, frames = SensorModel(workload.bundle), min(len(workload), 4000)
     resnet, image = timm.create_model("resnet18").eval(), torch.rand(1, 3, 224, 224)
     pixels = [workload.pixels(index) for index in range(1000)]
-    with torch.inference_mode():
-        paper = 1 / each_s(lambda _: resnet(image), 100)
-    alone = 1 / each_s(lambda i: model.encode(model.features(pixels[i])[None], np.zeros(1)), 1000)
     images = {"model": str(workload.bundle.folder), "data": workload.data}
-    run = watch_run(one_camera(awgn(0), frames) | images).frames_per_s
+
+    def encode(index: int) -> object:
+        return model.encode(model.features(pixels[index])[None], np.zeros(1))
+
+    with torch.inference_mode():
+        paper, alone, run = in_turn(
+            lambda: 1 / each_s(lambda _: resnet(image), 50),
+            lambda: 1 / each_s(encode, len(pixels)),
+            lambda: watch_run(one_camera(awgn(0), frames) | images).frames_per_s,
+        )
     yield Ratio("encoder alone, against ResNet-18", "frames/s", alone, paper)
     yield Ratio("three processes, against ResNet-18", "frames/s", run, paper)
     yield Ratio("three processes, against the encoder alone", "frames/s", run, alone)
@@ -90,7 +103,8 @@ def channel(_: Workload) -> Iterator[Ratio]:
 
     for symbols, batch in ((12, BATCH_EVENTS), (12, 1), (12_544, 20)):
         work = f"fading and noise, {symbols:,} symbols, {batch} at a time"
-        yield Ratio(work, "us/frame", 1e6 * ours_s(symbols, batch), 1e6 * sionna_s(symbols))
+        ours, theirs = in_turn(partial(ours_s, symbols, batch), partial(sionna_s, symbols))
+        yield Ratio(work, "us/frame", 1e6 * ours, 1e6 * theirs)
 
 
 def evaluation(workload: Workload) -> Iterator[Ratio]:
@@ -154,8 +168,9 @@ def start_up(workload: Workload) -> Iterator[Ratio]:
         yield Ratio(f"a {name} sensor's start-up, against torch and timm", "s", light[0], heavy[0])
         yield Ratio(f"a {name} sensor's memory, against torch and timm", "MB", light[1], heavy[1])
     walk = load_scenario("fading_walk", [("duration_s", 0.5)]).model_dump(mode="json")
-    pairs = [(watch_run(walk, ()).first_frame_s, wall_s("-c", "import torch")) for _ in range(3)]
-    medians = map(statistics.median, zip(*pairs, strict=True))
+    medians = in_turn(
+        lambda: watch_run(walk, ()).first_frame_s, lambda: wall_s("-c", "import torch")
+    )
     yield Ratio("command to first frame, against importing torch", "s", *medians)
 
 

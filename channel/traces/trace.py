@@ -87,8 +87,8 @@ class Trace:
         spec = self._spec
         note = (
             f"{self._name} (SHA-256 {self._checksum}), column {self._column}: "
-            f"{self._rows:,} samples over "
-            f"{self.span_s:,.9g} s, {self.missing:,} missing, {self.repeated:,} with a repeated time."
+            f"{self._rows:,} samples over {self.span_s:,.9g} s, "
+            f"{self.missing:,} missing, {self.repeated:,} with a repeated time."
         )
         if self.longest_gap_s > 1e-5:
             handling = "hold the last value" if spec.gaps == "hold" else "are outages"
