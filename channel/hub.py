@@ -17,12 +17,16 @@ MOST_READS = 256
 
 
 class Hub:
-    def __init__(self, address: str, key_folder: Path | None, timeout_s: float) -> None:
+    def __init__(
+        self, address: str, key_folder: Path | None, timeout_s: float, descriptor: int
+    ) -> None:
+        """`descriptor` is a TCP socket that already listens on `address`, or -1."""
         self._context = zmq.Context()
         self._socket = socket = self._context.socket(zmq.ROUTER)
         self._authenticator = None
         socket.router_mandatory, socket.sndhwm, socket.linger = 1, 0, 0
         socket.maxmsgsize, socket.rcvhwm = wire.MAX_MESSAGE_BYTES, 64
+        socket.use_fd = descriptor
         set_heartbeat(socket, timeout_s)
         target = keys.endpoint(address, key_folder)
         if key_folder:

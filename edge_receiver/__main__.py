@@ -28,9 +28,9 @@ def main() -> int:
     plugins = Plugins(arguments.plugin)
 
     def work(peer: Peer) -> None:
-        welcome, scenario = peer.join(Hello("edge"))
         from edge_receiver.edge import Edge  # imports torch, which --help should not wait for
 
+        welcome, scenario = peer.join(Hello("edge"))
         edge = Edge(scenario, open_workload(scenario), plugins, welcome.notes)
         edge.begin(out)
         view = choose_view(scenario, welcome.paced, arguments.quiet)

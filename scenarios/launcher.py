@@ -2,8 +2,8 @@
 
 import contextlib
 import os
-import queue
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -44,7 +44,8 @@ class Launcher:
             *(f"--plugin={path}" for path in plugins),
         ]
         self._children: dict[str, subprocess.Popen[bytes]] = {}
-        self._said: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._started = threading.Event()
+        self._reader = threading.Thread(target=self._read_channel, daemon=True)
         self._faults: list[str] = []
 
     def run(self) -> dict[str, Any]:
@@ -61,38 +62,33 @@ class Launcher:
             self.summary = self._settle_records()
         return self.summary
 
-    def _start(self, title: str, module: str, *arguments: str, stdout: int | None = None) -> None:
+    def _start(self, title: str, module: str, *arguments: str, **options: Any) -> None:
         # -P keeps the working folder off the path. A child stops when its input closes, and has a
         # process group of its own so that Ctrl-C reaches it only through the launcher.
         self._children[title] = subprocess.Popen(
             [sys.executable, "-P", "-m", module, *arguments, *self._common],
             stdin=subprocess.PIPE,
-            stdout=stdout,
             env=child_environment(),
             process_group=0,
+            **options,
         )
 
     def _supervise(self) -> None:
         scenario_file = str((self._out / records.SCENARIO).absolute())
         pace = ["--fast"] if self._fast else []
-        self._start(
-            "the channel",
-            "channel",
-            scenario_file,
-            "--listen=127.0.0.1:0",
-            *pace,
-            stdout=subprocess.PIPE,
-        )
-        self._reader = threading.Thread(target=self._read_channel, daemon=True)
+        # The channel inherits a port that is already open, so that all can start at once.
+        with socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN) as port:
+            address, descriptor = "{}:{}".format(*port.getsockname()), port.fileno()
+            arguments = scenario_file, f"--listen={address}", f"--descriptor={descriptor}", *pace
+            self._start(
+                "the channel", "channel", *arguments, stdout=subprocess.PIPE, pass_fds=[descriptor]
+            )
         self._reader.start()
-        started, waited_s = False, 0.0
+        self._start_peers(address)
+        waited_s = 0.0
         while True:
-            with contextlib.suppress(queue.Empty):
-                line = self._said.get(timeout=POLL_S / 2)
-                started |= line == "started"
-                if line.startswith("listening on "):
-                    self._start_peers(line.split()[-1])
-                continue
+            time.sleep(POLL_S / 2)
+            started = self._started.is_set()
             ended = {title for title, child in self._children.items() if child.poll() is not None}
             # Once the run has started, the channel carries on without a dead sensor.
             if ended & {"the channel", "the edge"} or (ended and not started):
@@ -109,9 +105,9 @@ class Launcher:
                 line = raw.decode(errors="replace").rstrip()
                 if line.startswith("fault "):
                     self._faults.append(line.removeprefix("fault "))
-                elif line == "started" or line.startswith("listening on "):
-                    self._said.put(line)
-                else:
+                elif line == "started":
+                    self._started.set()
+                elif not line.startswith("listening on "):
                     print(line)  # a plugin's own output
 
     def _start_peers(self, address: str) -> None:
@@ -153,7 +149,7 @@ class Launcher:
             for child in self._children.values():
                 child.kill()
                 child.wait()
-        if self._children:
+        if self._reader.is_alive():
             self._reader.join(1)
 
     def _settle_records(self) -> dict[str, Any]:

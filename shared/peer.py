@@ -47,7 +47,7 @@ class Peer:
         self._socket, self._monitor = self._connect()
         self._poller.register(self._socket, zmq.POLLIN)
 
-    def _connect(self, timeout_s: float | None = None) -> tuple[zmq.Socket[bytes], ...]:
+    def _connect(self, timeout_s: float = 0) -> tuple[zmq.Socket[bytes], ...]:
         """A socket, and a monitor that wakes the poller if its connection fails."""
         socket = self._context.socket(zmq.DEALER)
         # The channel's window bounds both queues.
@@ -55,7 +55,7 @@ class Peer:
         socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
         if timeout_s:
             set_heartbeat(socket, timeout_s)
-            socket.handshake_ivl = round(1000 * timeout_s)
+        socket.handshake_ivl = round(1000 * timeout_s)  # 0 is no limit, for a channel still loading
         if self._arguments.keys:
             socket.curve_serverkey = keys.secure(socket, self._arguments.keys)[0]
         monitor = socket.get_monitor_socket(_FAILURES)
