@@ -1,7 +1,7 @@
 """Reproduce the paper's figures, and measure the shipped models beside them.
 
 It trains the `paper` recipe on each data set if --work does not hold it yet, and resumes after a
-kill. Each set takes one to two hours of one CPU core.
+kill. Each set takes about 40 minutes of one CPU core.
 """
 
 from pathlib import Path

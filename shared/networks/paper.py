@@ -31,8 +31,8 @@ class PaperEncoder(Encoder):
 
     def forward(self, features: Tensor, snr_db: Tensor) -> Tensor:
         ranked = features.flatten(2).index_select(1, self.order)
-        weighted: Tensor = ranked * self.gains(ranked.mean(2), snr_db)[..., None]
-        return weighted.unflatten(1, (-1, 2)).transpose(2, 3).flatten(1, 2)
+        weighted = ranked * self.gains(ranked.mean(2), snr_db)[..., None]
+        return torch.unflatten(weighted, 1, (-1, 2)).transpose(2, 3).flatten(1, 2)
 
     def statistics(self, features: Tensor) -> Tensor:
         """Each channel's mean and deviation after ACC at 25 dB, as in the paper's figures."""
