@@ -34,7 +34,9 @@ def test_losing_the_channel_or_the_edge_ends_the_run_with_the_cause(tmp_path, ta
 @pytest.mark.parametrize(("harm", "status"), [("interrupt", 130), ("kill", -9)])
 def test_the_run_ends_with_its_launcher(tmp_path, harm, status):
     result, rows, summary = inflict(tmp_path, "launcher", harm, seed=3)
-    assert (result.returncode, summary["faults"]) == (status, ["the run was interrupted"])
+    # A sensor may notice first, and say so too.
+    causes = {fault.split(": ")[-1] for fault in summary["faults"]}
+    assert (result.returncode, causes) == (status, {"the run was interrupted"})
     assert 0 < len(rows) < FRAMES
 
 
