@@ -52,7 +52,7 @@ class Digest:
     def __init__(self, folder: Path, scenario: Scenario) -> None:
         self.names = [node.name for node in scenario.expand()]
         self._bins = min(MOST_BINS, max(LEAST_BINS, MOST_POINTS // len(self.names)))
-        self._bin_s = scenario.duration_s / self._bins
+        self.bin_s = scenario.duration_s / self._bins
         self._sums = np.zeros((len(_SERIES), len(self.names) * self._bins))
         self._counts = np.zeros_like(self._sums)
         self.latencies = np.zeros(len(LATENCY_EDGES_S) - 1, dtype=int)
@@ -65,7 +65,7 @@ class Digest:
 
     def _add(self, part: Any) -> None:
         nodes = pandas.Index(self.names).get_indexer(part["node"])
-        bins = np.minimum(part["time_s"].to_numpy() // self._bin_s, self._bins - 1).astype(int)
+        bins = np.minimum(part["time_s"].to_numpy() // self.bin_s, self._bins - 1).astype(int)
         for row, name in enumerate(_SERIES):
             values = part[name].to_numpy(dtype=float)
             known = ~np.isnan(values)

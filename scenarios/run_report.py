@@ -82,6 +82,7 @@ def _chart_data(
             }
             for name in order
         ],
+        "bin_s": digest.bin_s,
         "edge": scenario.edge_position_m,
         "latency": {
             "ms": (1e3 * LATENCY_EDGES_S[used + 1]).tolist(),
