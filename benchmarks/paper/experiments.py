@@ -1,5 +1,6 @@
-"""One data set's measurements. Each writes a table, and is skipped if the table is there."""
+"""One data set's measurements. Each table is kept beside the model, so that a kill loses little."""
 
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -63,12 +64,15 @@ class Reproduction:
         self._labels = torch.from_numpy(self._workload.labels)
 
     def measure(self) -> None:
+        kept = self._folder / "work" / "tables"
+        kept.mkdir(parents=True, exist_ok=True)
         for step in (
             *(self.compact, self.paper, self.compact_on_resnet, self.heads, self.least_cr),
             *(self.channels, self.prenet, self.complexity),
         ):
-            if not (path := self._out / f"{step.__name__}.csv").exists():
+            if not (path := kept / f"{step.__name__}.csv").exists():
                 write_table(path, list(step()))
+            shutil.copy(path, self._out)
 
     @cached_property
     def _features(self) -> Floats:
