@@ -30,6 +30,7 @@ class Sent(NamedTuple):
     pilots: int
     header: bytes
     asks: bool
+    fade_cycles: float = 0.0
 
 
 def receive(batch: list[Sent]) -> list[Segment]:
@@ -73,6 +74,7 @@ def receive(batch: list[Sent]) -> list[Segment]:
             sent.pilots,
             sent.header,
             sent.asks,
+            sent.fade_cycles,
         )
         for sent, start in zip(batch, starts, strict=True)
     ]

@@ -5,12 +5,10 @@ from numpy.typing import NDArray
 
 from channel.mobility import Route
 from shared.schema.links import FadingSpec
-from shared.signals import Floats
+from shared.signals import Floats, fade_correlation
 
 SPEED_OF_LIGHT_MPS = 299_792_458.0
 WAVES = 64
-
-_ANGLES = np.sin((np.arange(48) + 0.5) * np.pi / 96)
 
 
 class Fading:
@@ -31,18 +29,17 @@ class Fading:
             extra = np.maximum(0, wavelengths - self._steady_hz * np.diff(route.time_s))
             self._route_s, self._extra_cycles = route.time_s, np.concatenate([[0], extra.cumsum()])
 
-    def _cycles(self, time_s: Floats) -> Floats:
+    def cycles(self, time_s: Floats) -> Floats:
         """The maximum Doppler shift integrated over time, so that a change of speed is seamless."""
         return self._steady_hz * time_s + np.interp(time_s, self._route_s, self._extra_cycles)
 
     def gain(self, time_s: Floats) -> NDArray[np.complex128]:
-        turns = self._cycles(time_s)[:, None] * self._shifts + self._phases
+        turns = self.cycles(time_s)[:, None] * self._shifts + self._phases
         angles = ((turns - np.floor(turns)) * (2 * np.pi)).astype(np.float32)
         scattered = np.cos(angles).sum(1) + 1j * np.sin(angles).sum(1)
         return np.asarray(self._direct + self._amplitude * scattered, dtype=np.complex128)
 
     def correlation(self, earlier_s: Floats, time_s: Floats) -> Floats:
         """Of the scattered part at two times. Beyond ten cycles it is under 0.1, and taken as 0."""
-        cycles = self._cycles(time_s) - self._cycles(earlier_s)
-        bessel = np.cos(2 * np.pi * cycles[:, None] * _ANGLES).mean(1)
-        return np.where(cycles < 10, bessel, 0.0)
+        cycles = self.cycles(time_s) - self.cycles(earlier_s)
+        return np.where(cycles < 10, fade_correlation(cycles), 0.0)

@@ -198,10 +198,12 @@ class Station:
         journey.arrived_s = burst.end_s
         symbols = frame.symbols[start * SYMBOL_BYTES : end * SYMBOL_BYTES]
         gain_pilots = pilots if self._node.gain_pilots else 0
+        fading = self._path.fading
+        cycles = fading.cycles(np.array(start_s)).item() if fading and (start or asks) else 0.0
         self._exchange.deliver(
             Sent(
                 frame.node, frame.frame, symbols, start, mix(self._noise_key, frame.frame),
-                gain, noise / mean_snr, gain_pilots, frame.header, asks,
+                gain, noise / mean_snr, gain_pilots, frame.header, asks, cycles,
             )
         )  # fmt: skip
         if asks:

@@ -1,10 +1,11 @@
 """From received segments to predictions. Nothing here sees a label or an image's identity."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
+from edge_receiver.gains import Equalised, equalise_frame
 from edge_receiver.stopping import Stopper
 from shared.bundle import HEADROOM_KNOTS, Bundle
 from shared.errors import InputError
@@ -13,10 +14,10 @@ from shared.networks.loading import choose_device, load_decoder
 from shared.plugins import Plugins
 from shared.schema import methods
 from shared.schema.scenario import Node, Scenario
-from shared.schemes.base import Received, Scheme
+from shared.schemes.base import Scheme
 from shared.schemes.catalogue import build_scheme
 from shared.schemes.label import LabelCode
-from shared.signals import Floats, Symbols, at_snr, equalise, pilot_penalty, to_db
+from shared.signals import Floats, Symbols, at_snr, to_db
 from shared.statistics import aim_for
 from shared.wire import Segment
 
@@ -28,8 +29,8 @@ BATCH = 32
 class Reception:
     """A frame's segments so far, and what the edge makes of them."""
 
-    header: bytes
-    segments: list[Received] = field(default_factory=list)
+    segments: list[Segment]
+    equalised: Equalised
     prediction: int | None = None
     confidence: float | None = None
     headroom: float = 0.0
@@ -63,11 +64,12 @@ class Classifier:
         """Take in segments, of which no two belong to one frame, and classify their frames."""
         learned = []
         for segment in segments:
-            reception = self._open.setdefault(
-                (segment.node, segment.frame), Reception(segment.header)
+            key, node = (segment.node, segment.frame), self._nodes[segment.node]
+            so_far = [*self._open[key].segments, segment] if key in self._open else [segment]
+            fading = node.group.link.fading
+            reception = self._open[key] = Reception(
+                so_far, equalise_frame(so_far, fading.scattered_share if fading else 0.0)
             )
-            reception.segments.append(_equalise(segment))
-            node = self._nodes[segment.node]
             if scheme := self._schemes.get(segment.node):
                 self._decode_scheme(scheme, reception)
             elif node.scheme.kind == "label":
@@ -78,7 +80,7 @@ class Classifier:
             self._decode_learned(learned[start : start + BATCH])
 
     def _decode_scheme(self, scheme: Scheme, reception: Reception) -> None:
-        prediction, more = scheme.decode(reception.segments, reception.header)
+        prediction, more = scheme.decode(reception.equalised.segments, reception.segments[0].header)
         if prediction is not None and prediction not in range(len(self._bundle.classes)):
             raise InputError(
                 f"{type(scheme).__name__} predicted {prediction!r}, which is no class's index."
@@ -89,9 +91,9 @@ class Classifier:
         )
 
     def _decode_label(self, node: Node, reception: Reception) -> None:
-        length = sum(len(segment.symbols) for segment in reception.segments)
+        length = sum(segment.length for segment in reception.segments)
         symbols, snr = np.empty(length, dtype=np.complex64), np.empty(length)
-        _lay_out(reception, symbols, snr)
+        _lay_out(reception.equalised, symbols, snr)
         code = LabelCode(len(self._bundle.classes), nested=node.policy.kind == "incremental")
         posterior, clean = code.posterior(symbols, snr), self._bundle.table.clean_accuracy
         reception.prediction = int(posterior.argmax())
@@ -102,7 +104,7 @@ class Classifier:
         symbols = np.zeros((BATCH, self._bundle.full_length), dtype=np.complex64)
         snr = np.zeros(symbols.shape, dtype=np.float32)
         for row, reception in enumerate(batch):
-            _lay_out(reception, symbols[row], snr[row])
+            _lay_out(reception.equalised, symbols[row], snr[row])
         chances, headroom = self._decoder.classify(symbols, snr)
         results = (column.tolist() for column in (chances.argmax(1), chances.max(1), headroom))
         for reception, *result in zip(batch, *results, strict=False):
@@ -113,13 +115,13 @@ class Classifier:
         reception = self._open[segment.node, segment.frame]
         if stopper := self._stoppers.get(segment.node):
             return stopper.wants_more(
-                reception.headroom, reception.segments[-1].snr, len(reception.segments) == 1
+                reception.headroom, reception.equalised.next_snr, len(reception.segments) == 1
             )
         return reception.more or reception.headroom > 0.01
 
     def close(self, node: int, frame: int) -> tuple[int | None, float | None]:
         """A frame is over. Returns the prediction, and the confidence if the edge steers by it."""
-        reception = self._open.pop((node, frame), None) or Reception(b"")
+        reception = self._open.pop((node, frame), None) or Reception([], Equalised([], [], 0.0))
         if not (stopper := self._stoppers.get(node)):
             return reception.prediction, None
         if reception.confidence is not None and self._nodes[node].scheme.kind == "semantic":
@@ -128,28 +130,17 @@ class Classifier:
         return reception.prediction, reception.confidence
 
     def _overconfidence(self, reception: Reception) -> float:
-        length = sum(len(segment.symbols) for segment in reception.segments)
-        energy = sum(len(segment.symbols) * segment.snr for segment in reception.segments)
+        segments = reception.equalised.segments
+        length = sum(len(segment.symbols) for segment in segments)
+        energy = sum(len(segment.symbols) * segment.snr for segment in segments)
         curve = at_snr(self._overconfidence_curves, float(to_db(energy / length)))
         return float(np.interp(reception.headroom, HEADROOM_KNOTS, curve))
 
 
-def _equalise(segment: Segment) -> Received:
-    received = np.frombuffer(segment.symbols, dtype="<c8")
-    return Received(
-        *equalise(received, complex(*segment.gain), segment.noise_variance), segment.pilots
-    )
-
-
-def _lay_out(reception: Reception, symbols: Symbols, snr: Floats) -> None:
+def _lay_out(frame: Equalised, symbols: Symbols, snr: Floats) -> None:
     """Fill in each symbol and its SNR, less what the gain's estimate owes to noise."""
-    segments, start, real_share = reception.segments, 0, 1.0
-    if len(segments) > 1 and segments[0].pilots:
-        # In a deep fade the estimated gains are mostly noise, and would add up to false certainty.
-        pilot_snr = sum(segment.snr * segment.pilots for segment in segments) / len(segments)
-        real_share = max(0.05, 1 - 1 / (pilot_snr + 1e-30))
-    for segment in segments:
+    start = 0
+    for segment, penalty in zip(frame.segments, frame.penalties, strict=True):
         end = start + len(segment.symbols)
-        symbols[start:end] = segment.symbols
-        snr[start:end] = real_share * segment.snr / pilot_penalty(end - start, segment.pilots)
+        symbols[start:end], snr[start:end] = segment.symbols, segment.snr / penalty
         start = end

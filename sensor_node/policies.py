@@ -75,18 +75,25 @@ class TableLookup(Policy):
 
 
 class Incremental(Policy):
-    """Offers the whole code in rounds, each long enough to matter. The edge says when to stop."""
+    """Offers the whole code in rounds, each long enough to matter. The edge says when to stop.
+
+    A prefix that gives under half the target is hardly ever enough, so the node does not pay for
+    a round to ask. In a deep fade it asks after `FIRST_STEPS` anyway, so that the edge can give up.
+    """
+
+    FIRST_STEPS = 4
 
     def __init__(self, context: Context, spec: methods.Incremental) -> None:
         super().__init__(context)
-        self._belief, self._step_db = Belief(context.node), spec.step_db
+        self._belief, self._spec = Belief(context.node), spec
 
     def choose(self, grant: Grant, chances: Floats) -> Choice:
-        expected_db = float(self._belief.update(grant) @ SNR_GRID_DB)
-        step = round(10 ** ((self._step_db - expected_db) / 10))
+        belief = self._belief.update(grant)
+        step = 10 ** ((self._spec.step_db - float(belief @ SNR_GRID_DB)) / 10)
+        promising = belief @ self.context.table >= self._spec.target_accuracy / 2
         *shorter, full = self.context.lengths
         pauses = [0]
-        for length in shorter:
-            if length - pauses[-1] >= step:
+        for length, may_do in zip(shorter, promising.tolist(), strict=False):
+            if length - pauses[-1] >= round(step) and (may_do or length >= self.FIRST_STEPS * step):
                 pauses.append(length)
         return Choice(full, None, tuple(pauses[1:]))

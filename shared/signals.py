@@ -20,6 +20,8 @@ _LOWEST_DB = float(SNR_GRID_DB[0])
 # The lengths of compact codes, in symbols.
 LENGTHS = [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64]
 
+_ARRIVALS = np.sin((np.arange(48) + 0.5) * np.pi / 96)
+
 
 def from_db(value_db: ArrayLike) -> Floats:
     return np.asarray(np.power(10.0, np.asarray(value_db) / 10))
@@ -59,13 +61,21 @@ def pilot_count(symbols: int, least: int) -> int:
     return max(least, symbols // 32) if least else 0
 
 
-def pilot_penalty(symbols: int, pilots: int) -> float:
+def pilot_penalty(symbols: int, pilots: float) -> float:
     """The factor by which a gain estimated from pilots raises the noise that a decoder faces.
 
     The estimate's error has variance `N0 / pilots` and is common to the whole segment, so it adds
     up over the symbols. About half of it lies along the line between two codewords.
     """
     return 1 + symbols / (2 * pilots) if pilots else 1.0
+
+
+def fade_correlation(cycles: Floats) -> Floats:
+    """`J0(2 pi cycles)`: of a scattered gain, between two times that many Doppler cycles apart.
+
+    The mean over directions of arrival is exact to ten cycles, and stays near 0 beyond.
+    """
+    return np.asarray(np.cos(2 * np.pi * cycles[..., None] * _ARRIVALS).mean(-1))
 
 
 def grid_weights(snr_db: Floats) -> Floats:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 import msgpack
 from pydantic import ConfigDict, Field, Strict, TypeAdapter, ValidationError
 
-VERSION = 1
+VERSION = 2
 MAX_MESSAGE_BYTES = 64 * 2**20
 MAX_FRAME_SYMBOLS = 2**20
 MAX_HEADER_BYTES = 1024
@@ -82,6 +82,11 @@ class Segment(NamedTuple):
     pilots: Count
     header: Bytes
     asks: bool  # whether the sensor has more, and waits for an answer
+    fade_cycles: float = 0.0  # Doppler shift times time, which tells how alike two gains are
+
+    @property
+    def length(self) -> int:
+        return len(self.symbols) // SYMBOL_BYTES
 
 
 class Outcome(NamedTuple):

@@ -122,3 +122,10 @@ def test_the_edges_confidence_is_its_accuracy_at_the_moment_it_stops():
     frames, _ = simulate(one_node(0, 400, policy=policy))
     # The sample is a point easier than the calibration images, so the error can only be one way.
     assert 0 < frames.correct.mean() - frames.predicted_accuracy.mean() < 0.025
+
+
+def test_incremental_does_not_ask_after_a_prefix_that_is_never_enough():
+    frames, _ = simulate(one_node(0, 20, policy="incremental", estimate="perfect"))
+    assert frames.symbols.min() == 2  # one symbol at 0 dB carries one bit, of the 3.3 in a label
+    short = frames[frames.symbols <= 8]
+    assert (short.rounds == short.symbols - 1).all()

@@ -24,11 +24,14 @@ class Payload(NamedTuple):
 
 
 class Received(NamedTuple):
-    """One equalised segment, its linear SNR, and the pilots behind both (0 if they are exact)."""
+    """One equalised segment, its linear SNR, and the pilots behind both (0 if they are exact).
+
+    Pilots of the frame's other segments count too, for as much as their fades are alike.
+    """
 
     symbols: Symbols
     snr: float
-    pilots: int
+    pilots: float
 
 
 class Verdict(NamedTuple):

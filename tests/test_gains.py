@@ -1,0 +1,54 @@
+"""The edge's use of pilots across the rounds of a frame, against estimation theory."""
+
+import numpy as np
+import pytest
+
+from edge_receiver.gains import equalise_frame
+from shared.signals import pilot_penalty
+from tests.helpers import drive_channel, one_node, simulate
+
+ROUNDS, PILOTS = 4, 8
+
+
+def frames_of_ones(snr_db, fading, duration_s=200):
+    document = one_node(snr_db, duration_s, fading, feedback={"delay_s": 0.001})
+    segments, _, _ = drive_channel(document, [1] * ROUNDS, list(range(1, ROUNDS + 1)))
+    return [segments[start : start + ROUNDS] for start in range(0, len(segments), ROUNDS)]
+
+
+def test_rounds_in_one_fade_are_worth_one_segment_with_all_their_pilots():
+    frame, *_ = frames_of_ones(0, {"kind": "rayleigh", "doppler_hz": 0.01}, 1)
+    pooled = equalise_frame(frame, 1.0)
+    worth = ROUNDS * PILOTS + 1  # at 0 dB, knowing the mean power is worth one pilot
+    gain = PILOTS * sum(complex(*segment.gain) for segment in frame) / worth
+    assert [part.pilots for part in pooled.segments] == pytest.approx([worth] * ROUNDS)
+    assert [part.snr for part in pooled.segments] == pytest.approx([abs(gain) ** 2] * ROUNDS, 1e-3)
+    assert pooled.penalties == pytest.approx([pilot_penalty(ROUNDS, worth)] * ROUNDS)
+
+
+@pytest.mark.parametrize("doppler_hz", [20, 150, 2000, 30_000])
+@pytest.mark.parametrize("share", [1.0, 0.2])
+def test_the_error_that_the_edge_expects_is_the_error_that_it_makes(doppler_hz, share):
+    kind = {"kind": "rayleigh"} if share == 1 else {"kind": "rician", "k_factor_db": 6.02}
+    frames = frames_of_ones(-3, kind | {"doppler_hz": doppler_hz})
+    firsts = [equalise_frame(frame, share).segments[0] for frame in frames]
+    # What was sent is 1, so the rest is noise and the gain's error, each over the estimated gain.
+    felt = np.mean([abs(part.symbols[0] - 1) ** 2 * part.snr for part in firsts])
+    assert felt == pytest.approx(1 + np.mean([1 / part.pilots for part in firsts]), rel=0.06)
+    assert all(PILOTS < part.pilots <= ROUNDS * PILOTS + 2.01 for part in firsts)
+
+
+def test_in_slow_fading_incremental_reaches_what_the_full_length_in_one_piece_cannot():
+    document = one_node(-3, 100, {"kind": "rayleigh", "doppler_hz": 2})
+    _, whole = simulate(document, {"policy": {"kind": "fixed", "cr": 1}})
+    _, rounds = simulate(document, {"policy": {"kind": "incremental", "target_accuracy": 0.92}})
+    assert rounds["accuracy"] > whole["accuracy"] + 0.02
+    assert rounds["mean_symbols"] < 0.6 * whole["mean_symbols"]
+
+
+@pytest.mark.parametrize("scheme", ["semantic", "label"])
+@pytest.mark.parametrize("snr_db", [-150, 150])
+def test_extreme_links_give_finite_confidence(scheme, snr_db):
+    frames, _ = simulate(one_node(snr_db, 3, "rayleigh", policy="incremental", scheme=scheme))
+    assert frames.predicted_accuracy.between(0, 1).all()
+    assert (frames.correct.mean() > 0.6) == (snr_db > 0)
