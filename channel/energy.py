@@ -1,5 +1,7 @@
 """What a node's work costs, and the battery that pays for it."""
 
+import math
+
 from shared.errors import InputError
 from shared.schema.scenario import Node
 
@@ -7,7 +9,7 @@ from shared.schema.scenario import Node
 class Power:
     """Costs are in joules. `macs` is the scheme's count of operations for one frame."""
 
-    def __init__(self, node: Node, macs: int) -> None:
+    def __init__(self, node: Node, macs: int, end_s: float = math.inf) -> None:
         hardware = node.group.hardware
         self.compute_s = macs / hardware.macs_per_s
         if self.compute_s * node.group.fps > 1:
@@ -23,7 +25,7 @@ class Power:
         self.listen_w = hardware.radio_w
         self.flat = False
         self._idle_w, self._idle_since_s = hardware.idle_w, node.group.join_s
-        self._charge_j = node.group.battery_j
+        self._charge_j, self._end_s = node.group.battery_j, end_s
 
     def draw(self, energy_j: float) -> float:
         """Take energy from the battery, and return what it had to give."""
@@ -33,5 +35,7 @@ class Power:
         return energy_j
 
     def idle_until(self, time_s: float) -> float:
-        elapsed_s, self._idle_since_s = time_s - self._idle_since_s, time_s
+        """Pay for the time since the last call, up to the node's end."""
+        elapsed_s = max(0.0, min(time_s, self._end_s) - self._idle_since_s)
+        self._idle_since_s += elapsed_s
         return self.draw(self._idle_w * elapsed_s)

@@ -119,7 +119,8 @@ def length_budgets(deployment: Deployment, medium: Medium) -> list[float | None]
     scenario = deployment.scenario
     if isinstance(scenario.medium, network.Dedicated):
         return [None] * len(deployment.paths)
-    time_s = np.linspace(0, scenario.duration_s, 256, endpoint=False)
+    # Steps of the golden ratio cover the run evenly, and fall into step with no periodic jammer.
+    time_s = np.arange(256) * (5**0.5 - 1) / 2 % 1 * scenario.duration_s
     overheads, demand = [], np.zeros(len(time_s))
     for path in deployment.paths:
         group = path.node.group

@@ -19,6 +19,7 @@ class Due(NamedTuple):
 
     frame: int
     time_s: float
+    encoding_s: float  # since capture: the wait for the processor, and its work
     mean_snr_db: float
     gain: complex
     noise_rise: float
@@ -50,12 +51,23 @@ def _time_blocks(scenario: Scenario, node: Node) -> Iterator[Floats]:
             return
 
 
-def schedule(scenario: Scenario, path: Propagation) -> Iterator[Due]:
+def _one_at_a_time(blocks: Iterator[Floats], compute_s: float) -> Iterator[tuple[Floats, Floats]]:
+    """Delay frames that find the processor busy. Gives their times, and how long they waited."""
+    free_s = -np.inf
+    for time_s in blocks:
+        work_s = compute_s * np.arange(len(time_s))
+        slack_s = time_s - work_s
+        wait_s = (np.maximum(np.maximum.accumulate(slack_s), free_s) - slack_s).round(6)
+        free_s = time_s[-1] + wait_s[-1] + compute_s
+        yield (time_s + wait_s).round(6), wait_s
+
+
+def schedule(scenario: Scenario, path: Propagation, compute_s: float) -> Iterator[Due]:
     node, first = path.node, 0
     error_key, backoff_key = (
         stream(scenario.seed, node.name, use) for use in ("estimate", "backoff")
     )
-    for time_s in _time_blocks(scenario, node):
+    for time_s, wait_s in _one_at_a_time(_time_blocks(scenario, node), compute_s):
         frames = np.arange(first, first + len(time_s))
         first += len(time_s)
         earlier_s = time_s - node.estimate.age_s
@@ -66,6 +78,7 @@ def schedule(scenario: Scenario, path: Propagation) -> Iterator[Due]:
         columns = (
             frames,
             time_s,
+            wait_s + compute_s,
             *path.at(time_s),
             np.nan_to_num(estimate_db, nan=SNR_GRID_DB[0]),
             path.fading.correlation(earlier_s, time_s) if path.fading else np.ones(len(time_s)),

@@ -23,6 +23,9 @@ from shared.wire import SYMBOL_BYTES, Frame, Grant, Outcome
 Process = Generator[simpy.Event, None, None]
 Attempt = Generator[simpy.Event, None, str]
 
+# Queues may drain for this share of the duration. Any longer would hide an overloaded medium.
+GRACE = 0.01
+
 
 @dataclass(slots=True)
 class Journey:
@@ -37,6 +40,7 @@ class Journey:
     predicted_accuracy: float | None = None
     sent_s: float | None = None
     arrived_s: float = 0.0
+    settled: bool = False  # the edge has its answer, whether or not the node has heard
     symbols: int = 0
     channel_uses: int = 0
     rounds: int = 0
@@ -60,16 +64,17 @@ class Station:
     def __init__(self, world: World, path: Propagation, macs: int, budget: float | None) -> None:
         self._world, self._path, self._node, self._budget = world, path, path.node, budget
         self._clock, self._exchange, self._medium = world.clock, world.exchange, world.medium
-        self._power = Power(path.node, macs)
         self._fail_s = math.inf if path.node.group.fail_s is None else path.node.group.fail_s
+        self._power = Power(path.node, macs, min(world.scenario.duration_s, self._fail_s))
         self._noise_key, self._round_key = (
             stream(world.scenario.seed, path.node.name, use) for use in ("noise", "rounds")
         )
         self._queue: deque[tuple[Journey, Frame]] = deque()
         self._reports: list[tuple[int, float | None]] = []
+        self._captured_all = False
 
     def camera(self) -> Process:
-        plan = schedule(self._world.scenario, self._path)
+        plan = schedule(self._world.scenario, self._path, self._power.compute_s)
         ahead = deque(map(self._grant, islice(plan, self._world.window)))
         while ahead:
             journey = ahead.popleft()
@@ -80,6 +85,7 @@ class Station:
                 self._exchange.need_frame(key)
                 yield self._clock.timeout(0)
                 reply = self._exchange.frames.pop(key)
+            self._captured_all = not ahead
             self._capture(journey, reply)
 
     def _grant(self, due: Due) -> Journey:
@@ -102,9 +108,9 @@ class Station:
 
     def _capture(self, journey: Journey, reply: Frame | str | None) -> None:
         power = self._power
+        journey.idle_j = power.idle_until(journey.due.time_s)
         if journey.due.time_s >= self._fail_s:
             return self._finish(journey, "failed")
-        journey.idle_j = power.idle_until(journey.due.time_s)
         journey.compute_j = power.draw(power.compute_j)
         journey.radio_j = power.draw(power.wake_j)
         if power.flat:
@@ -129,7 +135,10 @@ class Station:
     def _send_frame(self, journey: Journey, frame: Frame) -> Attempt:
         """A frame counts as delivered once a segment has arrived. The edge uses what it has."""
         feedback, key = self._world.scenario.feedback, (frame.node, frame.frame)
-        backoff = journey.due.backoff
+        backoff, duration_s = journey.due.backoff, self._world.scenario.duration_s
+        last_s = max(duration_s, journey.due.time_s) + GRACE * duration_s
+        if self._medium.next_start_s(self._clock.now, 0.0) > last_s:
+            return "backlog"
         for start, end in pairwise([0, *frame.ends]):
             status = yield from self._send_segment(journey, frame, start, end, backoff)
             if status != "delivered":
@@ -143,7 +152,8 @@ class Station:
                 mix(mix(self._round_key, frame.frame), 2 * end + i) / 2**64 for i in (0, 1)
             )
             # A node that hears no answer sends more, so a loss costs symbols and not accuracy.
-            if not self._exchange.answers.pop(key) and luck >= feedback.loss:
+            journey.settled = not self._exchange.answers.pop(key)
+            if journey.settled and luck >= feedback.loss:
                 break
         return "delivered"
 
@@ -195,7 +205,8 @@ class Station:
             journey.sinr, journey.felt_sinr = snr / noise, snr / rise
         if not medium.survives(burst):
             return "collision"
-        journey.arrived_s = burst.end_s
+        if not journey.settled:
+            journey.arrived_s = burst.end_s
         symbols = frame.symbols[start * SYMBOL_BYTES : end * SYMBOL_BYTES]
         gain_pilots = pilots if self._node.gain_pilots else 0
         fading = self._path.fading
@@ -217,7 +228,7 @@ class Station:
         return mean_snr_db.item(), gain.item(), rise.item()
 
     def _latency_s(self, due: Due, arrived_s: float) -> float:
-        return self._power.compute_s + arrived_s - due.time_s + self._medium.spec.edge_delay_s
+        return due.encoding_s + arrived_s - due.time_s + self._medium.spec.edge_delay_s
 
     def _finish(self, journey: Journey, status: str) -> None:
         due, delivered = journey.due, status == "delivered"
@@ -225,6 +236,8 @@ class Station:
         if not self._power.flat and due.time_s < self._fail_s:
             felt_db = _db(journey.felt_sinr) + due.report_error_db if delivered else None
             self._reports.append((due.frame, felt_db))
+        if self._captured_all and not self._queue:
+            journey.idle_j += self._power.idle_until(math.inf)
         self._exchange.record(
             Outcome(
                 self._node.index,

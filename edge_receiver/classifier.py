@@ -35,6 +35,7 @@ class Reception:
     confidence: float | None = None
     headroom: float = 0.0
     more: bool = False
+    settled: bool = False  # "done" has been said, and is final
 
 
 class Classifier:
@@ -65,7 +66,10 @@ class Classifier:
         learned = []
         for segment in segments:
             key, node = (segment.node, segment.frame), self._nodes[segment.node]
-            so_far = [*self._open[key].segments, segment] if key in self._open else [segment]
+            earlier = self._open.get(key)
+            if earlier and earlier.settled:
+                continue
+            so_far = [*earlier.segments, segment] if earlier else [segment]
             fading = node.group.link.fading
             reception = self._open[key] = Reception(
                 so_far, equalise_frame(so_far, fading.scattered_share if fading else 0.0)
@@ -113,11 +117,16 @@ class Classifier:
     def wants_more(self, segment: Segment) -> bool:
         """A policy that pauses without being `incremental` is answered at one fixed price."""
         reception = self._open[segment.node, segment.frame]
+        if reception.settled:
+            return False
         if stopper := self._stoppers.get(segment.node):
-            return stopper.wants_more(
+            more = stopper.wants_more(
                 reception.headroom, reception.equalised.next_snr, len(reception.segments) == 1
             )
-        return reception.more or reception.headroom > 0.01
+        else:
+            more = reception.more or reception.headroom > 0.01
+        reception.settled = not more
+        return more
 
     def close(self, node: int, frame: int) -> tuple[int | None, float | None]:
         """A frame is over. Returns the prediction, and the confidence if the edge steers by it."""

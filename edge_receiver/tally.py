@@ -31,7 +31,6 @@ class Totals:
     radio_energy_j: float = 0.0
     idle_energy_j: float = 0.0
     uncalibrated: int = 0
-    powered_until_s: float = 0.0
     flat_at_s: float | None = None
     statuses: Counter[str] = field(default_factory=Counter)
     latencies: Counter[int] = field(default_factory=Counter)
@@ -53,8 +52,6 @@ class Totals:
             self.latencies[round(BINS_PER_E * math.log(max(row.latency_s, 1e-9)))] += 1
         if row.status == "battery" and self.flat_at_s is None:
             self.flat_at_s = row.time_s
-        elif row.status not in ("battery", "failed") and row.time_s > self.powered_until_s:
-            self.powered_until_s = row.time_s
 
     def include(self, other: "Totals") -> None:
         self.statuses.update(other.statuses)
@@ -96,7 +93,7 @@ class Totals:
         left = self.latencies.total() * percent / 100
         for bin_ in sorted(self.latencies):
             if (left := left - self.latencies[bin_]) <= 0:
-                return float(f"{math.exp(bin_ / BINS_PER_E):.3g}")
+                return float(f"{math.exp(bin_ / BINS_PER_E):.4g}")
         return None
 
 
@@ -121,7 +118,7 @@ class Tally:
         for totals in self.by_node.values():
             whole.include(totals)
         nodes = {
-            node.name: self._describe_node(node, totals)
+            node.name: self._describe_node(node, totals, not faults)
             for node, totals in zip(self._nodes, self.by_node.values(), strict=True)
         }
         verdicts = [node["target_met"] for node in nodes.values() if node["frames"]]
@@ -147,22 +144,29 @@ class Tally:
             return len(self._shown)
         return min(whole.frames, accuracy * (1 - accuracy) * whole.frames**2 / spread)
 
-    def _describe_node(self, node: Node, totals: Totals) -> dict[str, Any]:
+    def _describe_node(self, node: Node, totals: Totals, complete: bool) -> dict[str, Any]:
         # A node repeats an image only when it has shown them all, and repeats are not counted.
         described = totals.describe(min(totals.frames, len(self._shown)))
-        target, group = node.policy.target_accuracy, node.group
-        if totals.flat_at_s is not None:
-            lifetime_s: float | None = totals.flat_at_s - group.join_s
-        elif totals.frames > 1 and totals.energy_j:
-            # The last frame's energy lasts until the next would have been due.
-            lived_s = totals.powered_until_s - group.join_s + 0.5 / group.fps
-            lifetime_s = group.battery_j * lived_s / totals.energy_j
-        else:
-            lifetime_s = None
+        target = node.policy.target_accuracy
         met = totals.correct >= target * totals.frames - 1e-9 if totals.frames else None
         return {
             "target_accuracy": target,
             "target_met": met,
             **described,
-            "projected_lifetime_s": lifetime_s,
+            "projected_lifetime_s": self._lifetime_s(node, totals, complete),
         }
+
+    def _lifetime_s(self, node: Node, totals: Totals, complete: bool) -> float | None:
+        """The battery over the mean power while it lasted."""
+        group = node.group
+        if totals.frames < 2 or not totals.energy_j:
+            return None
+        if group.hardware.idle_w:  # drawn at all times, so it times the node's life exactly
+            lived_s = totals.idle_energy_j / group.hardware.idle_w
+        elif totals.flat_at_s is not None:
+            lived_s = totals.flat_at_s - group.join_s
+        elif complete:
+            lived_s = min(self._scenario.duration_s, group.fail_s or math.inf) - group.join_s
+        else:
+            return None
+        return group.battery_j * lived_s / totals.energy_j

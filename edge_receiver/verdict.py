@@ -59,21 +59,25 @@ def table_row(name: str, totals: dict[str, Any]) -> tuple[str, ...]:
     )
 
 
+def amount(value: float, unit: str) -> str:
+    return f"{value:,.2f} {unit}" if value >= 0.9995 else f"{1e3 * value:.3g} m{unit}"
+
+
 def remarks(summary: dict[str, Any]) -> list[str]:
     lines = []
     if summary["delivered"]:
         energy, latency = summary["energy_j"], summary["latency_s"]
         per_frame = ", ".join(
-            f"{1e3 * energy[part] / summary['frames']:.3g} mJ {part}" for part in energy
+            f"{amount(energy[part] / summary['frames'], 'J')} {part}" for part in energy
         )
         lines.append(f"Energy a frame: {per_frame}.")
-        lines.append(
-            f"Latency: median {1e3 * latency['p50']:,.4g} ms, "
-            f"99th percentile {1e3 * latency['p99']:,.4g} ms."
-        )
+        median, tail = (amount(latency[name], "s") for name in ("p50", "p99"))
+        lines.append(f"Latency: median {median}, 99th percentile {tail}.")
     if summary["dropped"]:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in summary["dropped"].items())
         lines.append(f"Lost frames count as wrong: {causes}.")
+    if "backlog" in summary["dropped"]:
+        lines.append("Backlog is frames still queued when the run ended: a sign of overload.")
     if outside := summary["frames_outside_calibration"]:
         lines.append(f"{outside:,} frames met an SNR outside the calibrated -25 to 25 dB.")
     if rejected := summary["rejected_messages"]:

@@ -47,8 +47,8 @@ def write_report(folder: Path) -> Path:
 def _costs(totals: dict[str, Any]) -> tuple[str, str, str]:
     latency_s, energy_j = totals["latency_s"]["p50"], totals["energy_per_correct_j"]
     return (
-        "-" if latency_s is None else f"{1e3 * latency_s:,.4g} ms",
-        "-" if energy_j is None else f"{1e3 * energy_j:,.3g} mJ",
+        "-" if latency_s is None else verdict.amount(latency_s, "s"),
+        "-" if energy_j is None else verdict.amount(energy_j, "J"),
         _duration(totals.get("projected_lifetime_s")),
     )
 

@@ -186,3 +186,66 @@ def test_every_frame_is_delivered_or_dropped_once_and_runs_repeat(nodes, medium,
     assert not frames.duplicated(["node", "frame"]).any()
     assert (frames.prediction != "").equals(frames.status == "delivered")
     assert simulate(document)[0].equals(frames)
+
+
+def test_queues_that_drain_after_the_run_do_not_hide_an_overload():
+    medium = {"kind": "tdma", "symbol_rate_hz": 1600, "header_bits": 0}
+    document = one_node(5, 30, node={"count": 100, "fps": 1}, medium=medium)
+    _, frames, _ = drive_channel(document, np.ones(18))
+    capacity = 30 * 1600 / (18 + 8 + 2)
+    assert frames.status.eq("delivered").sum() == pytest.approx(capacity, rel=0.015)
+    assert set(frames.status) == {"delivered", "backlog"}
+
+
+@pytest.mark.parametrize(
+    ("node", "lived_s"),
+    [
+        ({"sleep_s": [[10, 100]]}, 100),
+        ({"sleep_s": [[0, 90]]}, 100),
+        ({"fps": 0.1}, 100),
+        ({"join_s": 20, "fail_s": 50.5}, 30.5),
+        ({"sleep_s": [[5, 90]], "battery_j": 20}, 10),
+        ({"sleep_s": [[5, 100]], "battery_j": 20}, 10),
+    ],
+)
+def test_idle_power_is_drawn_for_a_nodes_whole_life(node, lived_s):
+    node = {"hardware": {"kind": "sbc", "compute_w": 0}, "fps": 1, "battery_j": 1000} | node
+    totals = simulate(one_node(5, 100, node=node))[1]["nodes"]["a"]
+    assert totals["energy_j"]["idle"] == pytest.approx(2 * lived_s, rel=1e-3)
+    assert totals["projected_lifetime_s"] == pytest.approx(node["battery_j"] / 2, rel=1e-3)
+
+
+def test_lifetime_without_idle_power_counts_the_time_asleep():
+    node = {"hardware": {"idle_w": 0}, "sleep_s": [[1, 100]], "battery_j": 5}
+    totals = simulate(one_node(5, 100, node=node))[1]["nodes"]["a"]
+    watts = sum(totals["energy_j"].values()) / 100
+    assert totals["projected_lifetime_s"] == pytest.approx(5 / watts)
+
+
+def test_random_captures_queue_for_the_processor_as_in_m_d_1():
+    node = {"capture": "poisson", "hardware": {"macs_per_s": 1e6}}
+    _, frames, _ = drive_channel(one_node(20, 1500, node=node), macs=60_000)
+    load, work_s = 0.6, 0.06
+    assert frames.time_s.diff().min() == pytest.approx(work_s, abs=2e-6)
+    waits_s = frames.latency_s - frames.latency_s.min()
+    assert waits_s.mean() == pytest.approx(load * work_s / (2 * (1 - load)), rel=0.1)
+
+
+def test_a_lost_answer_costs_airtime_but_changes_neither_answer_nor_latency():
+    heard, unheard = (
+        simulate(one_node(policy="incremental", feedback={"loss": loss}))[0] for loss in (0, 1)
+    )
+    columns = ["prediction", "latency_s"]
+    assert unheard[columns].equals(heard[columns])
+    assert unheard.symbols.eq(64).all()
+
+
+def test_the_budget_does_not_depend_on_how_a_jammer_divides_the_duration():
+    burst = {"start_s": 0.1, "duration_s": 0.1, "period_s": 0.25, "inr_db": 14}
+    top = {"medium": {"kind": "tdma", "symbol_rate_hz": 5000}, "interference": [burst]}
+    node = {"count": 10, "sleep_s": [[0.5, 70]]}
+    budgets = [
+        drive_channel(one_node(8, duration_s, node=node, **top))[2][0].budget_symbols
+        for duration_s in (60, 64, 70)
+    ]
+    assert max(budgets) < 1.2 * min(budgets)
