@@ -14,13 +14,16 @@ from shared.signals import normalise
 from shared.workload import Workload
 from tests.helpers import command, one_node, simulate, write_fashion_folder
 from training import finetune as tuning
+from training import pipeline
 from training.backbones import load_backbone
 from training.corpus import read_corpus
 from training.evaluate import evaluate
 from training.noise import add_noise
 from training.paper_recipe import Moments, VClub, prefix_mask, transmit
+from training.settings import Settings
 
 CPU = torch.device("cpu")
+QUICK = Settings("m", "photos", "compact", "small-cnn", 28, 1, 1e-3, codec_steps=2, device="cpu")
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +50,23 @@ def test_a_corrupt_image_is_named_before_training_starts(photos, tmp_path):
         in command("training.train", "--data", data, "--out", tmp_path / "m", status=2).stderr
     )
     assert not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize("name", ["work/thesis.tex", "work/settings.json", "accuracy.json"])
+@pytest.mark.parametrize("out", [".", "absent/.."])
+def test_training_refuses_a_folder_that_is_not_its_own(photos, tmp_path, name, out):
+    (tmp_path / "work").mkdir()
+    (tmp_path / name).write_text('{"seed": 0}')
+    with pytest.raises(InputError, match="neither an empty folder nor unfinished training"):
+        pipeline.train(str(photos), tmp_path / out, QUICK)
+    assert set(tmp_path.rglob("*")) == {tmp_path / "work", tmp_path / name}
+
+
+def test_resumed_training_removes_only_what_it_wrote(photos, tmp_path):
+    pipeline.encode_corpus(read_corpus(str(photos), 28, seed=0), QUICK, tmp_path / "work")
+    (tmp_path / "work/notes.txt").write_text("mine")
+    pipeline.train(str(photos), tmp_path, QUICK).verify()
+    assert [path.name for path in (tmp_path / "work").iterdir()] == ["notes.txt"]
 
 
 def test_resumed_tuning_ends_with_the_same_weights(photos, tmp_path, monkeypatch):
@@ -119,6 +139,7 @@ def test_the_paper_recipe_from_a_local_backbone_runs_through_the_processes(photo
         tmp_path / "weights.safetensors",
         *options,
     )
+    assert not (tmp_path / "m/work").exists()
     bundle = Bundle(str(tmp_path / "m"))
     assert (len(bundle.lengths), bundle.full_length, len(bundle.tensors(SEEN)["held_out"])) == (
         18,

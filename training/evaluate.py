@@ -144,13 +144,14 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     if arguments.out:
-        check_unused(arguments.out)
+        check_unused(arguments.out.resolve())
     workload = Workload(arguments.model, arguments.data)
     for note in workload.notes:
         print(note)
     cells = evaluate(workload, sorted(set(arguments.snr_db)), arguments.draws, arguments.seed)
     out = arguments.out or new_folder(Path("runs"), "evaluation")
     out.mkdir(parents=True, exist_ok=True)
+    check_unused(out)  # again, since another evaluation may have finished meanwhile
     write_cells(cells, out / "accuracy.csv")
     plot(cells, [out / f"accuracy.{kind}" for kind in ("png", "pdf", "svg")])
     print(describe(cells), f"Results: {out}", sep="\n")

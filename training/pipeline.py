@@ -1,9 +1,10 @@
 """From a folder of images to a calibrated bundle. Slow stages are kept in `work/` and resume."""
 
 import json
-import shutil
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,6 +33,17 @@ from training.settings import SMALL, Settings
 
 # The head and the codec gain nothing from more images than this. The paper also used 5,000.
 CODEC_IMAGES, CODEC_IMAGES_PER_CLASS = 5000, 100
+CLAIM, CHECKPOINT, FEATURES = "settings.json", "backbone.safetensors", "features"
+CLAIM_KEYS = (
+    "recipe",
+    "backbone",
+    "weights",
+    "resolution",
+    "epochs",
+    "learning_rate",
+    "mirror",
+    "seed",
+)
 
 
 @dataclass
@@ -53,21 +65,39 @@ class Encoded:
 
 
 def train(data: str, out: Path, settings: Settings, keep_work: bool = False) -> Bundle:
-    if (out / files.MANIFEST).exists():
-        raise InputError(f"{out} already holds a finished model. Choose another --out.")
-    if out.exists() and not (out / "work").is_dir() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} exists and is not an empty folder. Choose another --out.")
+    out = out.resolve()
+    _check_out(out)
     corpus = read_corpus(data, settings.resolution, settings.seed)
     print(
         f"{len(corpus.classes)} classes: {len(corpus.train):,} images to train on, "
         f"{len(corpus.validation):,} held out for calibration",
         flush=True,
     )
+    _check_out(out)  # again, since reading the images can take minutes
     encoded = encode_corpus(corpus, settings, out / "work")
     write_bundle(corpus, encoded, settings, out)
     if not keep_work:
-        shutil.rmtree(out / "work")
-    return Bundle(str(out.resolve()))
+        _clear(out / "work")
+    return Bundle(str(out))
+
+
+def _check_out(out: Path) -> None:
+    if (out / files.MANIFEST).exists():
+        raise InputError(f"{out} already holds a finished model. Choose another --out.")
+    if out.exists() and (out.is_file() or any(out.iterdir())) and not _read_claim(out / "work"):
+        raise InputError(
+            f"{out} exists, and is neither an empty folder nor unfinished training. "
+            "Choose another --out."
+        )
+
+
+def _clear(work: Path) -> None:
+    """Remove what training wrote. Anything else stays, with the folders that hold it."""
+    for path in (*work.glob(f"{FEATURES}/[0-9]*.npy"), work / CHECKPOINT, work / CLAIM):
+        path.unlink(missing_ok=True)
+    for folder in (work / FEATURES, work):
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def encode_corpus(corpus: Corpus, settings: Settings, work: Path) -> Encoded:
@@ -93,39 +123,38 @@ def encode_corpus(corpus: Corpus, settings: Settings, work: Path) -> Encoded:
             settings.seed,
             batch,
         )
-        finetune(backbone, corpus, tuning, work / "backbone.safetensors", device)
+        finetune(backbone, corpus, tuning, work / CHECKPOINT, device)
     graph, macs = export_backbone(backbone, torch.from_numpy(corpus.pixels))
 
     most = max(CODEC_IMAGES, CODEC_IMAGES_PER_CLASS * len(corpus.classes))
     sample = np.random.default_rng(settings.seed).permutation(corpus.train)[:most]
     chosen = np.concatenate([sample, corpus.validation])
     features = extract_features(
-        Graph(graph, work), lambda i: corpus.pixels[chosen[i]], len(chosen), work / "features"
+        Graph(graph, work), lambda i: corpus.pixels[chosen[i]], len(chosen), work / FEATURES
     )
     train_features, held_features = torch.from_numpy(features).tensor_split([len(sample)])
     labels, held_labels = torch.from_numpy(corpus.labels[chosen]).tensor_split([len(sample)])
     return Encoded(graph, macs, train_features, labels, held_features, held_labels)
 
 
+def _read_claim(work: Path) -> dict[str, Any]:
+    """The settings that training began with in `work`. Empty if the folder is not training's."""
+    try:
+        claim = json.loads((work / CLAIM).read_text())
+        return {key: claim[key] for key in (*CLAIM_KEYS, "images")}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
 def _claim(work: Path, corpus: Corpus, settings: Settings) -> None:
     """Resume only what was begun with the same images and backbone settings."""
-    keys = (
-        "recipe",
-        "backbone",
-        "weights",
-        "resolution",
-        "epochs",
-        "learning_rate",
-        "mirror",
-        "seed",
-    )
-    mine = {key: getattr(settings, key) for key in keys}
+    mine = {key: getattr(settings, key) for key in CLAIM_KEYS}
     mine["images"] = checksum(corpus.digests.tobytes() + corpus.labels.tobytes())[:16]
-    path = work / "settings.json"
+    path = work / CLAIM
     if not path.exists():
         work.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(mine))
-    theirs = json.loads(path.read_text())
+    theirs = _read_claim(work)
     if changed := [f"{key} was {theirs.get(key)}" for key in mine if theirs.get(key) != mine[key]]:
         raise InputError(
             f"{work.parent} holds unfinished training with other settings ({', '.join(changed)}). "
