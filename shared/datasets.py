@@ -158,6 +158,8 @@ def open_images(data: str, split: Split) -> ImageSet:
     splits = {kind: path for kind, path in found.items() if path and _holds_classes(path)}
     if not splits:
         return FolderSet(root, has_test_split=False)
+    if len(splits) == 1:
+        _check_split(*splits.values())
     if split == "train" and "train" not in splits:
         raise InputError(f"{root}: has {splits['test'].name}/ but no train/ to train on.")
     return FolderSet(splits.get(split) or splits["train"], has_test_split="test" in splits)
@@ -165,6 +167,18 @@ def open_images(data: str, split: Split) -> ImageSet:
 
 def _holds_classes(folder: Path) -> bool:
     return any(_image_names(child) for child in _subfolders(folder))
+
+
+def _check_split(split: Path) -> None:
+    """A lone split beside other folders of images may as well be a class with subfolders."""
+    names = {name for names in _SPLIT_FOLDERS.values() for name in names}
+    for other in _subfolders(split.parent):
+        if other.name.casefold() not in names and _image_names(other):
+            raise InputError(
+                f"{split.parent}: cannot tell whether {split.name}/ is a split, or a class like "
+                f"{other.name}/ beside it. If it is a class, move all the class folders into a "
+                f"new train/ folder. If it is a split, give {split} as the data."
+            )
 
 
 def _download(name: str, split: Split) -> Path:

@@ -50,6 +50,22 @@ def test_splits_are_found_in_any_case(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("name", ["train", "Valid"])
+def test_a_class_named_like_a_split_is_not_taken_for_one(tmp_path, name):
+    names = [f"{kind}/{time}/1.png" for kind in sorted(["bus", name]) for time in ("day", "night")]
+    touch_images(tmp_path / "train", *names)
+    for split in ("train", "test"):
+        with pytest.raises(InputError, match=f"whether {name}/ is a split, or a class like bus/"):
+            open_images(str(tmp_path / "train"), split)
+        assert open_images(str(tmp_path), split).names == names
+
+
+@pytest.mark.parametrize("others", [["test/2.png"], ["test/a/2.png", "unlabelled/3.png"]])
+def test_unlabelled_images_beside_splits_are_passed_over(tmp_path, others):
+    touch_images(tmp_path, "train/a/1.png", *others)
+    assert open_images(str(tmp_path), "train").names == ["a/1.png"]
+
+
 @pytest.mark.parametrize("form", ["exif", "deep", "palette", "alpha", "cmyk"])
 def test_an_image_reads_as_a_viewer_shows_it(tmp_path, form):
     plain, path = Image.fromarray(PATTERN), tmp_path / "image.tiff"
