@@ -42,6 +42,23 @@ def test_parts_share_no_image_even_when_files_are_copied(photos, tmp_path):
     assert np.bincount(corpus.labels[corpus.validation]).tolist() == [8, 4, 12]
 
 
+def test_a_leftover_copy_of_the_classes_is_named(photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    shutil.copytree(photos, data / "all")
+    with pytest.raises(InputError, match=r"(?s)240 files.*all, bag, shoe.*all/bag/0.png = bag/0"):
+        read_corpus(str(data), 28, seed=0)
+
+
+def test_the_odd_image_with_two_labels_is_named_and_gets_neither(photos, tmp_path, capsys):
+    data = shutil.copytree(photos, tmp_path / "data/train")
+    shutil.copytree(photos, tmp_path / "data/test")
+    shutil.copy(data / "trouser/0.png", data / "bag/odd.png")
+    corpus = read_corpus(str(data.parent), 28, seed=0)
+    used = {corpus.names[index] for index in (*corpus.train, *corpus.validation)}
+    assert set(corpus.names) - used == {"bag/odd.png", "trouser/0.png"}
+    assert "bag/odd.png = trouser/0.png" in capsys.readouterr().out
+
+
 def test_a_corrupt_image_is_named_before_training_starts(photos, tmp_path):
     data = shutil.copytree(photos, tmp_path / "data")
     (data / "shoe/1.JPG").write_bytes((data / "shoe/1.JPG").read_bytes()[:400])
