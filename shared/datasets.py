@@ -3,16 +3,16 @@
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from shared.errors import InputError, suggest
-from shared.images import SUFFIXES, open_image, read_image
+from shared.images import SUFFIXES, blame, open_image, read_image
 
 Split = Literal["train", "test"]
 
@@ -26,7 +26,9 @@ _SPLIT_FOLDERS = {
     "train": ("train", "training"),
     "test": ("test", "testing", "val", "valid", "validation"),
 }
-_SYSTEM_FOLDERS = frozenset({"__MACOSX", "__pycache__", "@eaDir"})
+_SYSTEM_FOLDERS = frozenset(
+    {"__MACOSX", "__pycache__", "@eaDir", "lost+found", "System Volume Information"}
+)
 _UNREADABLE = frozenset({".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw"})
 _DIGEST_BYTES = 65_536
 
@@ -106,7 +108,8 @@ class FolderSet(ImageSet):
                 pass
 
     def _content(self, index: int) -> bytes:
-        with open(os.path.join(self.root, self.names[index]), "rb") as file:
+        path = os.path.join(self.root, self.names[index])
+        with blame(path), open(path, "rb") as file:
             head = file.read(_DIGEST_BYTES)
             size = file.seek(0, os.SEEK_END)
             # Uncompressed frames of one scene can share their first rows, so take the middle too.
@@ -118,21 +121,52 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
+def _present(path: Path) -> Path:
+    """A broken link may stand for a folder of images, as on a drive that is not mounted."""
+    if not path.exists():
+        raise InputError(f"{path}: this link leads nowhere. Fix or remove it.")
+    return path
+
+
 def _subfolders(root: Path) -> list[Path]:
-    return sorted(p for p in root.iterdir() if p.is_dir() and not _is_hidden(p.name))
+    return sorted(p for p in root.iterdir() if not _is_hidden(p.name) and _present(p).is_dir())
+
+
+def _refuse_folder(error: OSError) -> NoReturn:
+    raise InputError(f"{error.filename}: cannot read this folder ({error.strerror}).")
+
+
+def _walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder below, once, with its files. Links come last, so that real names win."""
+    tops, seen = [folder], set()
+    for top in tops:
+        for name, folders, files in os.walk(top, onerror=_refuse_folder):
+            parent = Path(name)
+            if (real := parent.resolve()) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(child for child in folders if not _is_hidden(child))
+            for link in filter(Path.is_symlink, map(parent.joinpath, folders)):
+                # A link back up is a cycle, and would bring in the other classes.
+                above = (p.resolve() for p in link.parents if p.is_relative_to(folder.parent))
+                if not any(p.is_relative_to(link.resolve()) for p in above):
+                    tops.append(link)
+            yield parent, files
 
 
 def _image_names(folder: Path) -> list[str]:
     names = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not _is_hidden(name)]
-        prefix = Path(parent).relative_to(folder.parent).as_posix()
+    for parent, files in _walk(folder):
+        prefix = parent.relative_to(folder.parent).as_posix()
         for name in (name for name in files if not name.startswith(".")):
             suffix = os.path.splitext(name)[1].lower()
             if suffix in _UNREADABLE:
-                raise InputError(f"{Path(parent, name)}: convert {suffix} photos to JPEG or PNG.")
+                raise InputError(f"{parent / name}: convert {suffix} photos to JPEG or PNG.")
             if suffix in SUFFIXES:
                 names.append(f"{prefix}/{name}")
+            else:
+                _present(parent / name)
     return sorted(names)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from PIL.ImageFile import ImageFile
 
 from shared.errors import InputError
 
@@ -42,17 +43,23 @@ def read_image(path: Path) -> Image.Image:
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator[Image.Image]:
-    """Read just the header. A fault in it, or in the block, is named as this file's."""
+def blame(path: Path | str) -> Iterator[None]:
+    """Name a fault in the block as this image file's."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            with Image.open(path) as file:
-                if file.width * file.height > MAX_PIXELS:
-                    raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
-                yield file
+        yield
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: cannot read this image ({error}). Fix or remove it.") from None
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator[ImageFile]:
+    """Read just the header. A fault in it, or in the block, is named as this file's."""
+    with blame(path), warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        with Image.open(path) as file:
+            if file.width * file.height > MAX_PIXELS:
+                raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
+            yield file
 
 
 def _flatten(image: Image.Image) -> Image.Image:

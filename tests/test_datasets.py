@@ -42,6 +42,30 @@ def test_stray_files_are_passed_over(tmp_path):
         match_classes(images, ["train", "dog"])
 
 
+def test_linked_folders_are_read_once_and_cycles_end(tmp_path):
+    touch_images(tmp_path, "set/cat/day/1.png", "set/dog/2.png", "far/cats/3.png", "far/no/4.png")
+    links = {
+        "set/cat/more": "far/cats",
+        "set/cat/more again": "far/cats",
+        "set/cat/alias": "set/cat/day",
+        "set/cat/up": "set",
+        "far/cats/up": "far",
+        "far/cats/back": "set/cat",
+    }
+    for link, target in links.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    images = open_images(str(tmp_path / "set"), "train")
+    assert images.names == ["cat/day/1.png", "cat/more/3.png", "dog/2.png"]
+
+
+@pytest.mark.parametrize("link", ["dog", "cat/more", "cat/2.png"])
+def test_a_broken_link_is_named(tmp_path, link):
+    touch_images(tmp_path, "cat/1.png")
+    (tmp_path / link).symlink_to(tmp_path / "unmounted")
+    with pytest.raises(InputError, match=f"{link}: "):
+        open_images(str(tmp_path), "train").digests()
+
+
 def test_splits_are_found_in_any_case(tmp_path):
     touch_images(tmp_path, "Train/a/1.png", "VAL/a/2.png", "Test/a/3.png")
     assert [open_images(str(tmp_path), split).names for split in ("train", "test")] == [
