@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from shared.errors import InputError, suggest
-from shared.images import SUFFIXES, blame, open_image, read_image
+from shared.images import SUFFIXES, blame, check_images, read_image
 
 Split = Literal["train", "test"]
 
@@ -53,7 +53,7 @@ class ImageSet(ABC):
         """Bytes that tell this image from any other."""
 
     def verify(self) -> None:  # noqa: B027
-        """Refuse files that are no images, or too large, without decoding them."""
+        """Refuse files that cannot be read rightly, without decoding them all."""
 
     def digests(self) -> NDArray[np.uint64]:
         """A hash of each image, by which a model knows those it has seen, under any name."""
@@ -103,9 +103,7 @@ class FolderSet(ImageSet):
         return read_image(self.root / self.names[index])
 
     def verify(self) -> None:
-        for name in self.names:
-            with open_image(self.root / name):
-                pass
+        check_images(self.root / name for name in self.names)
 
     def _content(self, index: int) -> bytes:
         path = os.path.join(self.root, self.names[index])

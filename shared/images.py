@@ -1,7 +1,8 @@
 """Turn an image file into the pixels that a model takes."""
 
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,12 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from PIL.ImageFile import ImageFile
+from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 
 from shared.errors import InputError
 
 Pixels = NDArray[np.uint8]
 
 MAX_PIXELS = 120_000_000
+# Cameras put up to this many bits, unscaled, into files of 16.
+CAMERA_BITS = 14
 SUFFIXES = frozenset(
     [
         ".avif",
@@ -39,7 +43,26 @@ SUFFIXES = frozenset(
 def read_image(path: Path) -> Image.Image:
     """Decode a file as a viewer would show it: upright, 8 bits deep, and on white."""
     with open_image(path) as file:
-        return _flatten(ImageOps.exif_transpose(file))
+        return _flatten(_decode(file)[0])
+
+
+def check_images(paths: Iterable[Path]) -> None:
+    """Refuse files that are no images or too large, and a set whose white level is unknown."""
+    dark, full_range = None, False
+    for path in paths:
+        with open_image(path) as file:
+            # One bright frame shows that the dark ones are merely dark.
+            if not full_range and _stored_bits(file) == 16:
+                image, depth_known = _decode(file)
+                if not depth_known:
+                    dark = dark or path
+                    full_range = np.max(image.convert("RGB")) >= 2 ** (CAMERA_BITS - 8)
+    if dark and not full_range:
+        raise InputError(
+            f"{dark}: no sample in this or any other 16-bit image of the set reaches "
+            f"{2**CAMERA_BITS:,} of 65,535. They seem to hold 8- to {CAMERA_BITS}-bit data, which "
+            "would read as nearly black. Scale them to the full range, or save them with 8 bits."
+        )
 
 
 @contextmanager
@@ -59,15 +82,63 @@ def open_image(path: Path) -> Iterator[ImageFile]:
         with Image.open(path) as file:
             if file.width * file.height > MAX_PIXELS:
                 raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
+            # Pillow widens a deep PGM to 32 bits, but scales it to 16.
+            if file.mode == "F" or (file.mode == "I" and file.format != "PPM"):
+                raise ValueError(
+                    "signed or 32-bit samples have no fixed white level; "
+                    "save it with 8 or 16 bits, unsigned"
+                )
             yield file
 
 
+def _stored_bits(file: ImageFile) -> int:
+    """Bits to a sample, before decoding. It is 8 where Pillow scales the samples by itself."""
+    if isinstance(file, TiffImageFile):
+        return int(np.max(file.tag_v2.get(BITSPERSAMPLE, 1)))
+    layout = str([tile.args for tile in file.tile]) if file.format in ("PNG", "PPM") else ""
+    return 16 if ";16B" in layout or "65535" in layout else 8
+
+
+def _stated_bits(file: ImageFile) -> int | None:
+    """The depth in a 16-bit PNG's sBIT chunk, which Pillow passes over."""
+    if file.format != "PNG" or _stored_bits(file) != 16:
+        return None
+    with open(file.filename, "rb") as raw:
+        chunk = re.search(rb"\0\0\0[\x01-\x04]sBIT([\x01-\x10])", raw.read(file.tile[0].offset))
+    return ord(chunk[1]) if chunk else None
+
+
+def _decode(file: ImageFile) -> tuple[Image.Image, bool]:
+    """The image, upright and 8 bits deep, and whether the file settles its white level."""
+    stored, stated = _stored_bits(file), _stated_bits(file)
+    image = ImageOps.exif_transpose(file)
+    if image.mode.startswith("I"):
+        samples = np.asarray(image, dtype=np.uint16)
+    elif stated and image.mode == "RGB":
+        # Pillow keeps only each colour's high byte. Read in the other order, that is the low one.
+        with Image.open(file.filename) as again:
+            again.tile = [tile._replace(args="RGB;16L") for tile in again.tile]
+            low = np.asarray(ImageOps.exif_transpose(again))
+        samples = np.asarray(image, dtype=np.uint16) << 8 | low
+    else:
+        return image, stated == 16
+    bits = stated if stated and _is_unscaled(samples, stated) else 12 if stored == 12 else 16
+    # Pillow's own conversion clips at 255, which would leave a white frame.
+    return Image.fromarray((samples << (16 - bits) >> 8).astype(np.uint8)), bits in (stated, 12)
+
+
+def _is_unscaled(samples: NDArray[np.uint16], bits: int) -> bool:
+    """PNG asks that samples be scaled up to 16 bits, but many cameras leave them as they are.
+
+    Scaling leaves gaps between the levels, so even a dark frame shows which was done.
+    """
+    if int(samples.max()) >> bits:
+        return False
+    levels = np.unique(samples)
+    return bool(np.any(levels > np.ceil((levels >> (16 - bits)) * (65535 / (2**bits - 1)))))
+
+
 def _flatten(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I;16"):
-        # Pillow's own conversion clips at 255, which would leave a white frame.
-        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.mode in ("I", "F"):
-        raise ValueError("32-bit samples have no fixed white level; save it with 8 or 16 bits")
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")

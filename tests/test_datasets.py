@@ -4,6 +4,7 @@ import hashlib
 import http.server
 import struct
 import threading
+import zlib
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from shared.errors import InputError
 from shared.images import prepare, read_image
 
 PATTERN = (np.arange(32 * 48).reshape(32, 48) // 6).astype(np.uint8)
+COLOURS = np.dstack([PATTERN, 255 - PATTERN, PATTERN // 2])
 
 
 def touch_images(root, *names):
@@ -104,6 +106,56 @@ def test_an_image_reads_as_a_viewer_shows_it(tmp_path, form):
     else:
         plain.convert({"palette": "P", "cmyk": "CMYK"}[form]).save(path)
     assert np.array_equal(prepare(read_image(path), 16, 3), prepare(plain, 16, 3))
+
+
+def write_deep(path, samples, bits=None):
+    """A 16-bit PNG or PNM, grey or colour, written from the format's specification."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (height, width), colour, rows = samples.shape[:2], samples.ndim == 3, samples.astype(">u2")
+    if path.suffix == ".pnm":
+        header = b"P%d %d %d %d " % (5 + colour, width, height, 2 ** (bits or 16) - 1)
+        path.write_bytes(header + rows.tobytes())
+        return path
+    chunks = [b"IHDR" + struct.pack(">2I5B", width, height, 16, 2 * colour, 0, 0, 0)]
+    chunks += [b"sBIT" + bytes([bits] * (1 + 2 * colour))] if bits else []
+    chunks += [b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows)), b"IEND"]
+    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    return path
+
+
+def deepen(pixels, bits):
+    return np.round(pixels / 255 * (2**bits - 1))
+
+
+@pytest.mark.parametrize("pixels", [PATTERN, COLOURS], ids=["grey", "colour"])
+@pytest.mark.parametrize("bits", [10, 12, 16])
+@pytest.mark.parametrize("name", ["1.png", "1.pnm"])
+def test_an_image_that_states_its_depth_reads_at_that_depth(tmp_path, name, bits, pixels):
+    write_deep(tmp_path / "a" / name, deepen(pixels, bits), bits)
+    images = open_images(str(tmp_path), "test")
+    images.verify()
+    assert np.array_equal(images.image(0), pixels)
+
+
+@pytest.mark.parametrize("bits", [10, 12])
+@pytest.mark.parametrize("pixels", [PATTERN, PATTERN // 80], ids=["bright", "dark"])
+def test_a_png_that_is_scaled_as_the_standard_asks_is_not_scaled_again(tmp_path, pixels, bits):
+    levels = deepen(pixels, bits)
+    for samples in (levels * 2 ** (16 - bits), np.round(levels * 65535 / (2**bits - 1))):
+        assert np.array_equal(read_image(write_deep(tmp_path / "1.png", samples, bits)), pixels)
+
+
+@pytest.mark.parametrize("pixels", [PATTERN, COLOURS], ids=["grey", "colour"])
+@pytest.mark.parametrize("bits", [10, 12, 14])
+@pytest.mark.parametrize("name", ["1.png", "1.pnm"])
+def test_a_dark_deep_image_needs_a_bright_one_in_its_set(tmp_path, name, bits, pixels):
+    write_deep(tmp_path / "a" / name, np.floor(pixels / 256 * 2**bits))
+    touch_images(tmp_path, "a/ordinary.png")
+    with pytest.raises(InputError, match=f"{name}: .* nearly black"):
+        open_images(str(tmp_path), "test").verify()
+    write_deep(tmp_path / "b" / name, deepen(pixels, 16))
+    open_images(str(tmp_path), "test").verify()
 
 
 def test_an_image_over_the_pixel_limit_is_refused_unread(tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import save_file
 
 import ssac
@@ -57,6 +58,17 @@ def test_the_odd_image_with_two_labels_is_named_and_gets_neither(photos, tmp_pat
     used = {corpus.names[index] for index in (*corpus.train, *corpus.validation)}
     assert set(corpus.names) - used == {"bag/odd.png", "trouser/0.png"}
     assert "bag/odd.png = trouser/0.png" in capsys.readouterr().out
+
+
+def test_training_and_evaluation_refuse_images_of_unknown_depth(tmp_path):
+    for index in range(20):
+        path = tmp_path / ("Bag", "Coat")[index % 2] / f"{index}.png"
+        path.parent.mkdir(exist_ok=True)
+        Image.fromarray(np.full((16, 16), 50 * index, np.uint16)).save(path)
+    with pytest.raises(InputError, match="nearly black"):
+        read_corpus(str(tmp_path), 28, seed=0)
+    options = ("--model", "fashion", "--data", tmp_path, "--out", tmp_path / "out")
+    assert "nearly black" in command("training.evaluate", *options, status=2).stderr
 
 
 def test_a_corrupt_image_is_named_before_training_starts(photos, tmp_path):

@@ -45,6 +45,7 @@ def read_corpus(data: str, max_size: int, seed: int) -> Corpus:
     if len(validation) < 2:
         raise InputError(f"{data}: too few different images. Give at least 5 for each class.")
     pixels = _read_pixels(images, max_size)
+    images.verify()
     return Corpus(images.classes, images.names, pixels, images.labels, digests, train, validation)
 
 

@@ -146,6 +146,7 @@ def main() -> None:
     if arguments.out:
         check_unused(arguments.out.resolve())
     workload = Workload(arguments.model, arguments.data)
+    workload.images.verify()
     for note in workload.notes:
         print(note)
     cells = evaluate(workload, sorted(set(arguments.snr_db)), arguments.draws, arguments.seed)
