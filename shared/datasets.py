@@ -52,8 +52,8 @@ class ImageSet(ABC):
     def _content(self, index: int) -> bytes:
         """Bytes that tell this image from any other."""
 
-    def verify(self) -> None:  # noqa: B027
-        """Refuse files that cannot be read rightly, without decoding them all."""
+    def verify(self, decode: bool = False) -> None:  # noqa: B027
+        """Refuse files that cannot be read rightly. `decode` tries every one, which is slow."""
 
     def digests(self) -> NDArray[np.uint64]:
         """A hash of each image, by which a model knows those it has seen, under any name."""
@@ -102,8 +102,8 @@ class FolderSet(ImageSet):
     def image(self, index: int) -> Image.Image:
         return read_image(self.root / self.names[index])
 
-    def verify(self) -> None:
-        check_images(self.root / name for name in self.names)
+    def verify(self, decode: bool = False) -> None:
+        check_images((self.root / name for name in self.names), decode)
 
     def _content(self, index: int) -> bytes:
         path = os.path.join(self.root, self.names[index])

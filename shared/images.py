@@ -1,5 +1,6 @@
 """Turn an image file into the pixels that a model takes."""
 
+import mmap
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -19,6 +20,7 @@ Pixels = NDArray[np.uint8]
 MAX_PIXELS = 120_000_000
 # Cameras put up to this many bits, unscaled, into files of 16.
 CAMERA_BITS = 14
+_END_MARKS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND"}
 SUFFIXES = frozenset(
     [
         ".avif",
@@ -46,17 +48,23 @@ def read_image(path: Path) -> Image.Image:
         return _flatten(_decode(file)[0])
 
 
-def check_images(paths: Iterable[Path]) -> None:
-    """Refuse files that are no images or too large, and a set whose white level is unknown."""
+def check_images(paths: Iterable[Path], decode: bool) -> None:
+    """Refuse unreadable files, and a set whose white level is unknown.
+
+    Without `decode`, only suspect files are decoded, so damage inside another goes unseen.
+    """
     dark, full_range = None, False
     for path in paths:
         with open_image(path) as file:
+            suspect = decode or _lacks_end(file)
             # One bright frame shows that the dark ones are merely dark.
             if not full_range and _stored_bits(file) == 16:
                 image, depth_known = _decode(file)
                 if not depth_known:
                     dark = dark or path
                     full_range = np.max(image.convert("RGB")) >= 2 ** (CAMERA_BITS - 8)
+            elif suspect:
+                _decode(file)
     if dark and not full_range:
         raise InputError(
             f"{dark}: no sample in this or any other 16-bit image of the set reaches "
@@ -89,6 +97,14 @@ def open_image(path: Path) -> Iterator[ImageFile]:
                     "save it with 8 or 16 bits, unsigned"
                 )
             yield file
+
+
+def _lacks_end(file: ImageFile) -> bool:
+    """Whether a file seems cut short. A thumbnail has its own mark, so look past the header."""
+    if not (file.fp and (mark := _END_MARKS.get(file.format or ""))):
+        return False
+    with mmap.mmap(file.fp.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.rfind(mark, file.fp.tell()) < 0
 
 
 def _stored_bits(file: ImageFile) -> int:

@@ -8,12 +8,13 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFile
 
 import ssac
 from shared.datasets import match_classes, open_images
 from shared.errors import InputError
 from shared.images import prepare, read_image
+from tests.helpers import command
 
 PATTERN = (np.arange(32 * 48).reshape(32, 48) // 6).astype(np.uint8)
 COLOURS = np.dstack([PATTERN, 255 - PATTERN, PATTERN // 2])
@@ -171,6 +172,29 @@ def test_a_broken_image_is_named_before_a_run_starts(tmp_path):
     with pytest.raises(InputError, match=r"b\.png: cannot read"):
         ssac.run("fading_walk", {"data": str(tmp_path)}, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.jpg", {"comment": b"a thumbnail ends \xff\xd9"}), ("a.png", {})]
+)
+def test_a_truncated_image_is_bad_input_to_a_check(tmp_path, name, options):
+    (path := tmp_path / "Coat" / name).parent.mkdir()
+    Image.fromarray(COLOURS).save(path, **options)
+    path.write_bytes(path.read_bytes()[:-40])
+    result = command("scenarios.run", "fading_walk", "--data", tmp_path, "--check", status=2)
+    assert f"{name}: cannot read" in result.stderr
+
+
+def test_only_a_thorough_check_decodes_images_that_seem_whole(tmp_path, monkeypatch):
+    touch_images(tmp_path, "a/1.png")
+    for name, change in (("2.jpg", lambda b: b + bytes(9000)), ("3.bmp", lambda b: b[:-40])):
+        Image.fromarray(COLOURS).save(path := tmp_path / "a" / name)
+        path.write_bytes(change(path.read_bytes()))
+    images = open_images(str(tmp_path), "test")
+    with pytest.raises(InputError, match=r"3\.bmp: cannot read"):
+        images.verify(decode=True)
+    monkeypatch.delattr(ImageFile.ImageFile, "load_prepare")
+    images.verify()
 
 
 def test_a_named_set_downloads_once(tmp_path, monkeypatch):
