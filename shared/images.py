@@ -62,12 +62,12 @@ def check_images(paths: Iterable[Path], decode: bool) -> None:
                 image, depth_known = _decode(file)
                 if not depth_known:
                     dark = dark or path
-                    full_range = np.max(image.convert("RGB")) >= 2 ** (CAMERA_BITS - 8)
+                    full_range = np.asarray(image.convert("RGB")).max() > 2 ** (CAMERA_BITS - 8)
             elif suspect:
                 _decode(file)
     if dark and not full_range:
         raise InputError(
-            f"{dark}: no sample in this or any other 16-bit image of the set reaches "
+            f"{dark}: no sample in this or any other 16-bit image of the set is much above "
             f"{2**CAMERA_BITS:,} of 65,535. They seem to hold 8- to {CAMERA_BITS}-bit data, which "
             "would read as nearly black. Scale them to the full range, or save them with 8 bits."
         )
