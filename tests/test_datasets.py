@@ -159,6 +159,14 @@ def test_a_dark_deep_image_needs_a_bright_one_in_its_set(tmp_path, name, bits, p
     open_images(str(tmp_path), "test").verify()
 
 
+def test_a_12_bit_tiff_reads_at_that_depth(tmp_path):
+    tags = {256: 2, 257: 1, 258: 12, 262: 1, 273: 8, 279: 3}
+    entries = b"".join(struct.pack("<2H2I", tag, 3, 1, value) for tag, value in tags.items())
+    content = b"II*\0" + bytes.fromhex("0c000000 800fff00 0600") + entries + bytes(4)
+    (tmp_path / "1.tif").write_bytes(content)
+    assert np.asarray(read_image(tmp_path / "1.tif")).tolist() == [[128, 255]]
+
+
 def test_an_image_over_the_pixel_limit_is_refused_unread(tmp_path):
     (tmp_path / "vast.pgm").write_bytes(b"P5 12000 12000 255 ")
     with pytest.raises(InputError, match=r"vast\.pgm.*pixels"):
