@@ -15,8 +15,9 @@ from scenarios.preflight import preflight
 from sensor_node.sensor import Camera
 from shared.bundle import checksum
 from shared.errors import InputError, suggest
+from shared.overrides import split_key
 from shared.plugins import Plugins
-from shared.scenario_file import SHIPPED, find_file, load_scenario, tidy
+from shared.scenario_file import SHIPPED, find_file, load_scenario, tidy, tidy_change
 from shared.schema.scenario import Scenario
 from shared.yaml_file import MAX_BYTES, parse_yaml, read_text
 
@@ -92,14 +93,17 @@ def load_study(source: str | Path | Mapping[str, Any]) -> tuple[Study, Path]:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"][: 2 if first["loc"][0] == "grid" else 1]))
         raise InputError(f"{label}: {key}: {first['msg']}.") from None
-    if "seed" in study.grid or "seed" in study.set:
+    if ["seed"] in map(split_key, [*study.grid, *study.set]):
         raise InputError(
             f"{label}: give seeds under 'seeds', so that intervals can be taken over them."
         )
-    if study.compare is not None and study.compare not in study.grid:
-        raise InputError(
-            f"{label}: compare: not a key of the grid. {suggest(study.compare, study.grid)}"
-        )
+    if study.compare is not None:
+        axes = [key for key in study.grid if split_key(key) == split_key(study.compare)]
+        if not axes:
+            raise InputError(
+                f"{label}: compare: not a key of the grid. {suggest(study.compare, study.grid)}"
+            )
+        study.compare = axes[0]
     return study, folder
 
 
@@ -131,7 +135,7 @@ def expand(
     if math.prod(map(len, study.grid.values())) * len(seeds) > MAX_POINTS:
         raise InputError(f"the study has more points than the limit of {MAX_POINTS:,}.")
     for key, _ in overrides:
-        if key in study.grid or key == "seed":
+        if split_key(key) in map(split_key, [*study.grid, "seed"]):
             raise InputError(f"{key} is varied by the study, so the command line cannot set it.")
     base: Any = study.scenario
     if isinstance(base, str):
@@ -144,7 +148,7 @@ def expand(
     for values in itertools.product(*study.grid.values()):
         cell = [_label(value) for value in values]
         changes = [*study.set.items(), *zip(study.grid, values, strict=True)]
-        changes = [(key, tidy(value, folder, key.split(".")[-1])) for key, value in changes]
+        changes = [(key, tidy_change(key, value, folder)) for key, value in changes]
         try:
             scenario = load_scenario(base, [*changes, *overrides])
             images = (scenario.model, scenario.data, scenario.seen_images)

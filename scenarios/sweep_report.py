@@ -87,7 +87,7 @@ def _draw(results: Any, plan: Plan, metric: str, paths: list[Path]) -> None:
                     panel, labels.index(label), label, x, y, band, along in numeric and len(own) > 1
                 )
             panel.set(
-                xlabel=_AXIS_LABELS.get(str(along).split(".")[-1], along),
+                xlabel=_AXIS_LABELS.get(str(along).split(".")[-1].lower(), along),
                 ylabel=title,
                 title=heading,
             )

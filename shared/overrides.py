@@ -34,6 +34,7 @@ def sections() -> list[type[Section]]:
 
 
 def keys_of_kind(kind: object) -> set[str]:
+    kind = str(kind).strip().lower()
     matching = (
         s for s in sections() if "kind" in s.model_fields and s.model_fields["kind"].default == kind
     )
@@ -47,11 +48,23 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     return key.strip(), parse_yaml(value, f"--set {key}")
 
 
+def split_key(key: str) -> list[str]:
+    """A dotted key's parts in lower case, but for a node's name and a plugin's options."""
+    parts: list[str] = []
+    for part in re.sub(r"\[([^]]*)]", r".\1", key).split("."):
+        parts.append(part if parts == ["nodes"] or among_options(parts) else part.lower())
+    return parts
+
+
+def among_options(parts: list[str]) -> bool:
+    """Whether a key leads into a plugin's options, where the format's words mean nothing."""
+    return "options" in parts[2 if parts[:1] == ["nodes"] else 0 :]
+
+
 def assign(document: dict[str, Any], key: str, value: Any) -> None:
     """Set `key`, such as `nodes.0.fps`, `nodes.gate.fps` or `nodes.*.fps`, in place."""
-    parts = re.sub(r"\[([^]]*)]", r".\1", key).split(".")
     try:
-        _assign(document, parts, value)
+        _assign(document, split_key(key), value)
     except InputError as error:
         raise InputError(f"{key}: {error}") from None
 
@@ -84,7 +97,7 @@ def _assign(parent: Any, parts: list[str], value: Any) -> None:
 def _drop_foreign_keys(section: Any, kind: Any) -> None:
     """On a change of kind, keep what the new kind also has, and any misspelling to report."""
     old_kinds = [section["kind"]] if "kind" in section else [k for k in KINDED.values() if k]
-    for key in set().union(*map(keys_of_kind, old_kinds)) - keys_of_kind(str(kind).lower()):
+    for key in set().union(*map(keys_of_kind, old_kinds)) - keys_of_kind(kind):
         section.pop(key, None)
 
 

@@ -13,7 +13,14 @@ from shared.arguments import between
 from shared.bundle import shipped_models
 from shared.datasets import NAMED
 from shared.errors import InputError, suggest
-from shared.overrides import assign, keys_of_kind, parse_assignment, sections
+from shared.overrides import (
+    among_options,
+    assign,
+    keys_of_kind,
+    parse_assignment,
+    sections,
+    split_key,
+)
 from shared.schema.links import Step
 from shared.schema.network import Burst, Feedback
 from shared.schema.scenario import NodeGroup, Provenance, Scenario
@@ -65,8 +72,8 @@ def load_scenario(
             f"{label} has format_version {version}, and this release reads 1. Upgrade."
         )
     for key, value in changes:
-        assign(document, key, value)
-        if key in ("model", "data", "seen_images"):
+        assign(document, key, tidy_change(key, value, Path()))
+        if key.lower() in ("model", "data", "seen_images"):
             document.pop("provenance", None)
     document = tidy(document, Path())
     try:
@@ -92,6 +99,12 @@ def tidy(value: Any, folder: Path, key: str = "") -> Any:
         path = folder / Path(value).expanduser() if str(value).startswith("~/") else folder / value
         return str(path.absolute())
     return value
+
+
+def tidy_change(key: str, value: Any, folder: Path) -> Any:
+    """`tidy` for the value of a dotted key."""
+    parts = split_key(key)
+    return tidy(value, folder, "options" if among_options(parts) else parts[-1])
 
 
 def _explain_all(

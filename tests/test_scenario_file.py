@@ -90,10 +90,26 @@ def test_set_reaches_nodes_by_name_number_or_star_and_not_through_aliases(load):
         load(text, "nodes.c.fps=1")
 
 
-@pytest.mark.parametrize("change", ["policy=table", "policy.kind=table", "policy={kind: table}"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        "policy=table",
+        "policy.kind=table",
+        "policy={kind: table}",
+        "Policy=Table",
+        "POLICY={Kind: table}",
+    ],
+)
 def test_changing_the_policy_keeps_the_target(load, change):
     policy = load(NODE + "policy: {kind: fixed, symbols: 8, target_accuracy: 0.8}", change).policy
     assert (policy.kind, policy.target_accuracy) == ("table", 0.8)
+
+
+def test_keys_take_any_case_but_names_and_options_keep_theirs(load):
+    changes = ("Nodes.Gate.FPS=5", "nodes.Gate.Link.snr_db=3", "Policy.Options.Path={Kind: A}")
+    scenario = load(NODE.replace("gate", "Gate") + "policy: {kind: custom, name: P}", *changes)
+    assert (scenario.nodes[0].fps, scenario.nodes[0].link.snr_db) == (5, 3)
+    assert scenario.policy.options == {"Path": {"Kind": "A"}}
 
 
 def test_paths_follow_the_file_or_the_command_line(load, tmp_path, monkeypatch):

@@ -130,6 +130,7 @@ def test_failed_points_are_left_out_and_a_script_needs_no_main_guard(tmp_path):
         ({"grid": {"nodes.a.fps": [1, -1]}}, "nodes.a.fps=-1"),
         ({"grid": {"nodes.a.fps": 3}}, "grid.nodes.a.fps"),
         ({"grid": {"seed": [1, 2]}}, "under 'seeds'"),
+        ({"set": {"Seed": 1}}, "under 'seeds'"),
         (
             {
                 "grid": {
