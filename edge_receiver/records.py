@@ -70,7 +70,9 @@ def resolve(scenario: Scenario, workload: Workload) -> Scenario:
     """The scenario with all that it takes to repeat the run."""
     versions = {"ssac": ssac.__version__, "python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in _LIBRARIES}
+    earlier = scenario.provenance.default_data if scenario.provenance else None
     provenance = Provenance(
+        default_data=earlier if scenario.data else workload.data,
         model_fingerprint=workload.bundle.fingerprint,
         data_fingerprint=workload.fingerprint,
         versions=versions,

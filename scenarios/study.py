@@ -157,7 +157,12 @@ def expand(
             raise InputError(f"{describe_cell(list(study.grid), cell)}: {error}") from None
         cameras[images] = checked.camera
         identity = checked.scenario.model_dump_json(
-            exclude={"seed": True, "description": True, "provenance": {"versions"}}
+            exclude={
+                "seed": True,
+                "description": True,
+                "pinned": True,
+                "provenance": {"versions", "default_data"},
+            }
         )
         if (twin := cells.setdefault(identity, cell)) is not cell:
             raise InputError(

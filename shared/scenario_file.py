@@ -13,6 +13,7 @@ from shared.arguments import between
 from shared.bundle import shipped_models
 from shared.datasets import NAMED
 from shared.errors import InputError, suggest
+from shared.implied import forget_implied, pin_given
 from shared.overrides import (
     among_options,
     assign,
@@ -71,13 +72,16 @@ def load_scenario(
         raise InputError(
             f"{label} has format_version {version}, and this release reads 1. Upgrade."
         )
+    forget_implied(document)
     for key, value in changes:
-        assign(document, key, tidy_change(key, value, Path()))
         if key.lower() in ("model", "data", "seen_images"):
-            document.pop("provenance", None)
+            earlier = document.pop("provenance", None)
+            if isinstance(earlier, dict) and earlier.get("default_data") == document.get("data"):
+                document.pop("data", None)
+        assign(document, key, tidy_change(key, value, Path()))
     document = tidy(document, Path())
     try:
-        return Scenario.model_validate(document)
+        return pin_given(Scenario.model_validate(document))
     except ValidationError as error:
         raise InputError(_explain_all(error.errors(), document, label, text)) from None
 

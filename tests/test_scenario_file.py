@@ -112,6 +112,45 @@ def test_keys_take_any_case_but_names_and_options_keep_theirs(load):
     assert scenario.policy.options == {"Path": {"Kind": "A"}}
 
 
+SITE = """
+duration_s: 0.2
+policy: {target_accuracy: 0.8}
+medium: tdma
+nodes:
+- {name: a, policy: table, link: &l {kind: constant, snr_db: 0}}
+- {name: b, policy: {target_accuracy: 0.8}, hardware: {compute_w: 1}, link: *l}
+"""
+
+
+@pytest.mark.parametrize("form", ["loaded", "dumped", "saved", "saved twice"])
+def test_a_change_does_to_a_loaded_or_saved_scenario_what_it_does_to_the_file(load, tmp_path, form):
+    source = load(SITE)
+    if form == "dumped":
+        source = source.model_dump(mode="json")
+    for turn in range({"saved": 1, "saved twice": 2}.get(form, 0)):
+        run = ssac.run(source, out=tmp_path / str(turn), processes=bool(turn), report=False)
+        source = run.folder / "scenario.yaml"
+    changes = {
+        "nodes.*.hardware": "mcu",
+        "medium": "aloha",
+        "policy.target_accuracy": 0.7,
+        "model": "cifar10",
+    }
+    changed = ssac.load(source, changes)
+    assert changed == ssac.load(tmp_path / "site.yaml", changes)
+    assert [(n.hardware.macs_per_s, n.hardware.compute_w) for n in changed.nodes] == [
+        (2e8, 0.2),
+        (2e8, 1),
+    ]
+    assert [node.policy.target_accuracy for node in changed.nodes] == [0.7, 0.8]
+    assert (changed.medium.max_load, changed.data) == (0.25, None)
+
+
+@pytest.mark.parametrize(("scheme", "quality"), [("jpeg", 90), ("{kind: jpeg, quality: 75}", 75)])
+def test_only_a_given_value_outlasts_a_change_of_kind(load, scheme, quality):
+    assert ssac.load(load(f"{NODE}scheme: {scheme}"), {"scheme": "webp"}).scheme.quality == quality
+
+
 def test_paths_follow_the_file_or_the_command_line(load, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path.parent)
     scenario = load(NODE + "model: mine", "data=photos")

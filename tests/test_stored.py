@@ -30,6 +30,12 @@ def test_a_run_folder_opens_and_its_scenario_runs(stored, tmp_path):
         pandas.testing.assert_frame_equal(again.frames[world], run.frames[world], atol=0.01)
 
 
+def test_a_stored_scenario_takes_a_new_kinds_defaults(stored):
+    path = next(stored.glob("sweep/points/*/scenario.yaml"))
+    scenario = ssac.load(path, {"nodes.*.hardware": "mcu", "medium": "aloha"})
+    assert (scenario.nodes[0].hardware.macs_per_s, scenario.medium.max_load) == (2e8, 0.25)
+
+
 def test_a_sweep_gives_its_table_again(stored):
     before = pandas.read_csv(stored / "sweep/results.csv")
     sweep_report.write_report(stored / "sweep")

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from shared.schema.base import MAX_SECONDS, Point, Seconds, Section
 from shared.schema.links import LinkSpec, MobilitySpec, RadioLink
@@ -94,6 +94,9 @@ class Provenance(Section):
 
     model_fingerprint: str = Field(description="A repeat of the run refuses any other model.")
     data_fingerprint: str = Field(description="And any other images.")
+    default_data: str | None = Field(
+        None, description="`data`, if it was only the model's own. Another model brings its own."
+    )
     versions: dict[str, str] = Field(description="Of Python, the simulator and its libraries.")
 
 
@@ -140,23 +143,27 @@ class Scenario(Section):
         ge=1,
         description="Real time after which a live sensor that sends no frame is given up.",
     )
+    pinned: list[str] = Field(
+        [],
+        description="Written by a run: keys that were given, though at their default. "
+        "They outlast a change of kind or of target.",
+    )
     provenance: Provenance | None = Field(None, description="Written by a run.")
 
-    @model_validator(mode="before")
+    @field_validator("nodes")
     @classmethod
-    def _pass_target_down(cls, data: Any) -> Any:
+    def _pass_target_down(cls, nodes: list[NodeGroup], info: ValidationInfo) -> list[NodeGroup]:
         """A node's own policy has the scenario's target, unless it names one."""
-        try:
-            target = {"target_accuracy": data["policy"]["target_accuracy"]}
-            nodes = [
-                node | {"policy": target | ({"kind": own.lower()} if isinstance(own, str) else own)}
-                if (own := node.get("policy"))
-                else node
-                for node in data["nodes"]
-            ]
-        except (KeyError, TypeError, AttributeError):  # no target, or a fault that fields will name
-            return data
-        return data | {"nodes": nodes}
+
+        def inherit(node: NodeGroup) -> NodeGroup:
+            if (own := node.policy) is None or "target_accuracy" in own.model_fields_set:
+                return node
+            values = dict(own) | {"target_accuracy": info.data["policy"].target_accuracy}
+            # Unlike `model_copy`, this leaves the target marked as not given.
+            policy = own.model_construct(own.model_fields_set, **values)
+            return node.model_copy(update={"policy": policy})
+
+        return list(map(inherit, nodes)) if "policy" in info.data else nodes
 
     @model_validator(mode="after")
     def _check_whole(self) -> Self:
