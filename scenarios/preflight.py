@@ -6,6 +6,7 @@ from channel.deployment import Deployment
 from channel.energy import Power
 from edge_receiver.records import resolve
 from sensor_node.sensor import Camera, Sensor
+from shared.input_files import fingerprint_files
 from shared.plugins import Plugins
 from shared.process import cores
 from shared.schema.scenario import Scenario
@@ -30,7 +31,7 @@ def preflight(scenario: Scenario, plugins: Plugins, camera: Camera | None = None
         camera = Camera(open_workload(scenario))
         camera.workload.bundle.verify()
         camera.workload.images.verify()
-    scenario = resolve(scenario, camera.workload)
+    scenario = resolve(fingerprint_files(scenario), camera.workload)
     if scenario.device == "cuda":
         from shared.networks.loading import choose_device  # imports torch
 

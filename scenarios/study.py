@@ -168,7 +168,7 @@ def expand(
             raise InputError(
                 f"the grid's {twin} and {cell} are the same scenario. Does one key undo another?"
             )
-        digest = checksum(repr((identity, code, checked.deployment.checksums)).encode())[:12]
+        digest = checksum(repr((identity, code)).encode())[:12]
         for seed in seeds:
             points.append(Point(f"{digest}-{seed}", cell, seed))
             scenarios[points[-1].name] = checked.scenario.model_copy(update={"seed": seed})

@@ -151,6 +151,25 @@ def test_only_a_given_value_outlasts_a_change_of_kind(load, scheme, quality):
     assert ssac.load(load(f"{NODE}scheme: {scheme}"), {"scheme": "webp"}).scheme.quality == quality
 
 
+@pytest.mark.parametrize(
+    ("key", "spec", "text"),
+    [
+        ("link", {"kind": "trace", "sample_period_s": 1}, "3\n4\n"),
+        ("mobility", {"kind": "ns2"}, "$node_(0) set X_ 3\n$node_(0) set Y_ 4\n"),
+    ],
+)
+def test_a_repeat_refuses_a_changed_file(tmp_path, key, spec, text):
+    path, saved = tmp_path / "input.txt", tmp_path / "first/scenario.yaml"
+    path.write_text(text)
+    scenario = one_node(duration_s=0.2, node={key: spec | {"path": path}})
+    ssac.run(scenario, out=saved.parent, report=False)
+    ssac.run(saved, out=tmp_path / "same", report=False)
+    path.write_text(text.replace("3", "9"))
+    with pytest.raises(InputError, match=r"input\.txt: its fingerprint"):
+        ssac.run(saved, out=tmp_path / "changed")
+    ssac.run(saved, {"file_fingerprints": []}, out=tmp_path / "changed", report=False)
+
+
 def test_paths_follow_the_file_or_the_command_line(load, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path.parent)
     scenario = load(NODE + "model: mine", "data=photos")

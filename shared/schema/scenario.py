@@ -148,6 +148,9 @@ class Scenario(Section):
         description="Written by a run: keys that were given, though at their default. "
         "They outlast a change of kind or of target.",
     )
+    file_fingerprints: list[tuple[str, str]] = Field(
+        [], description="Written by a run. A repeat refuses a changed trace or movement file."
+    )
     provenance: Provenance | None = Field(None, description="Written by a run.")
 
     @field_validator("nodes")

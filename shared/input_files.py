@@ -1,0 +1,26 @@
+"""Fingerprint a scenario's trace and movement files, so that a repeat notices a change."""
+
+import hashlib
+import os
+
+from shared.errors import InputError
+from shared.schema.links import Ns2Movements, TraceLink
+from shared.schema.scenario import Scenario
+
+
+def fingerprint_files(scenario: Scenario) -> Scenario:
+    """The scenario with its `file_fingerprints`, which must agree with any that it had."""
+    specs = (spec for node in scenario.nodes for spec in (node.link, node.mobility))
+    paths = {spec.path for spec in specs if isinstance(spec, TraceLink | Ns2Movements)}
+    earlier, found = dict(scenario.file_fingerprints), []
+    # A file that cannot be read is reported by its reader, with the node that names it.
+    for path in sorted(p for p in paths if os.path.isfile(p) and os.access(p, os.R_OK)):
+        with open(path, "rb") as file:
+            fingerprint = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        if earlier.get(path, fingerprint) != fingerprint:
+            raise InputError(
+                f"{path}: its fingerprint is {fingerprint}, but the scenario has {earlier[path]}. "
+                "Use the same file, or remove 'file_fingerprints' to run with this one."
+            )
+        found.append((path, fingerprint))
+    return scenario.model_copy(update={"file_fingerprints": found})
