@@ -1,6 +1,7 @@
 """Load a scenario from a file or a mapping, and explain what is wrong with a bad one."""
 
 import argparse
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -101,8 +102,10 @@ def tidy(value: Any, folder: Path, key: str = "") -> Any:
         named = {"path": (), "model": shipped_models(), "data": NAMED}[key]
         if value in named or "\0" in str(value):
             return value
-        path = folder / Path(value).expanduser() if str(value).startswith("~/") else folder / value
-        return str(path.absolute())
+        path = Path(value).expanduser() if str(value).startswith("~/") else Path(value)
+        # The same from any working folder. Only the file system knows where `..` leads past a link.
+        path = os.path.realpath(folder) / path
+        return os.path.realpath(path) if ".." in path.parts else str(path)
     return value
 
 

@@ -9,6 +9,7 @@ import pytest
 import ssac
 from scenarios.intervals import Estimate
 from scenarios.launcher import child_environment
+from scenarios.study import expand, load_study
 from shared.errors import InputError
 from tests.faults import alive
 from tests.helpers import command, finish, free_port, one_node, start, wait_until, write_yaml
@@ -59,6 +60,23 @@ def test_a_killed_sweep_resumes_to_the_same_table(local, tmp_path):
         "never overwritten"
         in command("scenarios.sweep", *arguments, "--set", "duration_s=1", status=2).stderr
     )
+
+
+def plan_of(study, plugins=()):
+    return expand(*load_study(study), [], list(plugins), {}).plan
+
+
+def test_points_are_the_same_from_any_working_folder(tmp_path, monkeypatch):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "link").symlink_to("site")
+    (tmp_path / "drive.csv").write_text("3\n4\n")
+    link = {"kind": "trace", "path": "../drive.csv", "sample_period_s": 1}
+    write_yaml(tmp_path / "site/study.yaml", {"scenario": one_node(node={"link": link})})
+    plans = []
+    for folder, path in ((".", "site"), ("site", "."), ("site", "../site"), (".", "link")):
+        monkeypatch.chdir(tmp_path / folder)
+        plans.append(plan_of(f"{path}/study.yaml"))
+    assert plans == plans[:1] * 4
 
 
 def test_a_dask_cluster_gives_the_same_table(local, tmp_path):
