@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from edge_receiver import records
 from scenarios.preflight import preflight
+from scenarios.source_code import code_fingerprint
 from sensor_node.sensor import Camera
 from shared.bundle import checksum
 from shared.errors import InputError, suggest
@@ -142,7 +143,7 @@ def expand(
         base = folder / base if (folder / base).is_file() else base
     else:
         base = tidy(base, folder)
-    plugins, code = Plugins(plugin_files), [checksum(path.read_bytes()) for path in plugin_files]
+    plugins, code = Plugins(plugin_files), code_fingerprint(plugin_files)
     points, scenarios = [], {}
     cells: dict[str, list[Label]] = {}
     for values in itertools.product(*study.grid.values()):

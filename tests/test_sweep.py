@@ -79,6 +79,28 @@ def test_points_are_the_same_from_any_working_folder(tmp_path, monkeypatch):
     assert plans == plans[:1] * 4
 
 
+def test_points_change_with_any_code_that_decides_them(tmp_path, monkeypatch):
+    for folder in ("parts", "channel"):
+        (tmp_path / folder).mkdir()
+    plugin, study = tmp_path / "mine.py", {"scenario": one_node(), "seeds": 1}
+    plugin.write_text("def late():\n    import helper\n")
+    monkeypatch.setattr(ssac, "ROOT", tmp_path)
+    names = [plan_of(study, [plugin]).points[0].name]
+    for name, text in (
+        ("helper.py", "from parts.first import x"),
+        ("parts/first.py", "from . import second"),
+        ("parts/second.py", "x = 1"),
+        ("channel/links.py", "x = 1"),
+        ("script.py", "x = 1"),
+    ):
+        (tmp_path / name).write_text(text)
+        names.append(plan_of(study, [plugin]).points[0].name)
+    assert len(set(names)) == 5
+    assert names[-1] == names[-2]
+    monkeypatch.setattr(ssac, "__version__", "99")
+    assert plan_of(study, [plugin]).points[0].name not in names
+
+
 def test_a_dask_cluster_gives_the_same_table(local, tmp_path):
     address = f"tcp://127.0.0.1:{free_port()}"
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": tmp_path}
