@@ -18,7 +18,7 @@ from shared.bundle import checksum
 from shared.errors import InputError, suggest
 from shared.overrides import split_key
 from shared.plugins import Plugins
-from shared.scenario_file import SHIPPED, find_file, load_scenario, tidy, tidy_change
+from shared.scenario_file import SHIPPED, find_file, load_scenario, plain, tidy, tidy_change
 from shared.schema.scenario import Scenario
 from shared.yaml_file import MAX_BYTES, parse_yaml, read_text
 
@@ -81,11 +81,9 @@ def load_study(source: str | Path | Mapping[str, Any]) -> tuple[Study, Path]:
         )
     if not isinstance(document, Mapping):
         raise InputError(f"{label}: expected keys such as 'scenario:', 'grid:' and 'seeds:'.")
-    document = {str(key).lower(): value for key, value in document.items()}
-    if isinstance(base := document.get("scenario"), Scenario | Path):
-        document["scenario"] = (
-            base.model_dump(mode="json") if isinstance(base, Scenario) else str(base)
-        )
+    document = {str(key).lower(): plain(value) for key, value in document.items()}
+    if isinstance(base := document.get("scenario"), Path):
+        document["scenario"] = str(base)
     for key in document.keys() - Study.model_fields.keys():
         raise InputError(f"{label}: {key}: unknown key. {suggest(key, Study.model_fields)}")
     try:
@@ -114,6 +112,8 @@ def _label(value: Any) -> Label:
         return " ".join(
             words + [f"{k}={_label(v)}" for k, v in value.items() if k not in ("kind", "name")]
         )
+    if isinstance(value, Path):
+        return str(value)
     return value if isinstance(value, int | float | str) else json.dumps(value, default=str)
 
 

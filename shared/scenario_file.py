@@ -62,7 +62,7 @@ def load_scenario(
 ) -> Scenario:
     """Paths in a file are relative to that file. All others are relative to the working folder."""
     text, label, folder = "", "scenario", Path()
-    document: Any = source.model_dump(mode="json") if isinstance(source, Scenario) else source
+    document: Any = plain(source)
     if isinstance(source, str | Path):
         path = find_file(source)
         text, label, folder = read_text(path, MAX_BYTES), str(source), path.parent
@@ -86,6 +86,17 @@ def load_scenario(
         return pin_given(Scenario.model_validate(document))
     except ValidationError as error:
         raise InputError(_explain_all(error.errors(), document, label, text)) from None
+
+
+def plain(value: Any) -> Any:
+    """A copy in Python's own types, with no NumPy or pandas values and no `Scenario`."""
+    if isinstance(value, Scenario):
+        return value.model_dump(mode="json")
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def tidy(value: Any, folder: Path, key: str = "") -> Any:
@@ -112,7 +123,7 @@ def tidy(value: Any, folder: Path, key: str = "") -> Any:
 def tidy_change(key: str, value: Any, folder: Path) -> Any:
     """`tidy` for the value of a dotted key."""
     parts = split_key(key)
-    return tidy(value, folder, "options" if among_options(parts) else parts[-1])
+    return tidy(plain(value), folder, "options" if among_options(parts) else parts[-1])
 
 
 def _explain_all(

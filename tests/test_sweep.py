@@ -101,6 +101,16 @@ def test_points_change_with_any_code_that_decides_them(tmp_path, monkeypatch):
     assert plan_of(study, [plugin]).points[0].name not in names
 
 
+def test_numpy_values_in_a_grid_are_numbers():
+    grids = (
+        {"nodes.a.link.snr_db": snrs_db, "Policy": ["table", "pssg"]}
+        for snrs_db in ([0, 3], np.arange(0, 6, 3), list(np.arange(0, 6, 3)))
+    )
+    plans = [plan_of(STUDY | {"grid": grid}) for grid in grids]
+    assert plans == plans[:1] * 3
+    assert (plans[0].compare, plans[0].points[-1].cell) == ("Policy", [3, "pssg"])
+
+
 def test_a_dask_cluster_gives_the_same_table(local, tmp_path):
     address = f"tcp://127.0.0.1:{free_port()}"
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": tmp_path}
