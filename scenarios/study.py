@@ -19,12 +19,19 @@ from shared.errors import InputError, suggest
 from shared.overrides import split_key
 from shared.plugins import Plugins
 from shared.scenario_file import SHIPPED, find_file, load_scenario, plain, tidy, tidy_change
-from shared.schema.scenario import Scenario
+from shared.schema.scenario import NodeGroup, Scenario
 from shared.yaml_file import MAX_BYTES, parse_yaml, read_text
 
 STUDIES = SHIPPED / "studies"
 PLAN, POINTS = "sweep.json", "points"
 MAX_POINTS = 100_000
+# Keys that change no result. The seed is a part of a point's name by itself.
+_INERT: dict[str, Any] = {
+    "seed": True,
+    "description": True,
+    "pinned": True,
+    "provenance": {"versions", "default_data"},
+}
 
 Label = str | int | float
 Seed = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
@@ -157,17 +164,11 @@ def expand(
         except InputError as error:
             raise InputError(f"{describe_cell(list(study.grid), cell)}: {error}") from None
         cameras[images] = checked.camera
-        identity = checked.scenario.model_dump_json(
-            exclude={
-                "seed": True,
-                "description": True,
-                "pinned": True,
-                "provenance": {"versions", "default_data"},
-            }
-        )
-        if (twin := cells.setdefault(identity, cell)) is not cell:
+        identity = checked.scenario.model_dump(mode="json", exclude=_INERT)
+        if (twin := cells.setdefault(_as_nodes_see_it(identity), cell)) is not cell:
             raise InputError(
-                f"the grid's {twin} and {cell} are the same scenario. Does one key undo another?"
+                f"the grid's {twin} and {cell} are the same scenario. Does one key undo another, "
+                "or does every node have its own?"
             )
         digest = checksum(repr((identity, code)).encode())[:12]
         for seed in seeds:
@@ -181,6 +182,15 @@ def expand(
         Plan(description=study.description, axes=list(study.grid), compare=compare, points=points),
         scenarios,
     )
+
+
+def _as_nodes_see_it(scenario: dict[str, Any]) -> str:
+    """A scenario with each top-level default moved into the nodes that use it."""
+    shared = scenario.keys() & NodeGroup.model_fields.keys()
+    nodes = [
+        node | {key: node[key] or scenario[key] for key in shared} for node in scenario["nodes"]
+    ]
+    return repr(scenario | dict.fromkeys(shared) | {"nodes": nodes})
 
 
 def describe_cell(axes: list[str], cell: list[Label]) -> str:

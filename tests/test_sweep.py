@@ -190,6 +190,8 @@ def test_failed_points_are_left_out_and_a_script_needs_no_main_guard(tmp_path):
             },
             "the same",
         ),
+        ({"set": {"nodes.a.policy": "incremental"}}, "the same scenario"),
+        ({"set": {"nodes.a.scheme": "label"}, "grid": {"scheme": ["semantic", "label"]}}, "same"),
         ({"seed": 3}, "Did you mean 'seeds'"),
     ],
 )
