@@ -54,7 +54,7 @@ def run(
     changes: Mapping[str, Any] | None = None,
     *,
     out: str | Path | None = None,
-    plugins: Iterable[PluginSource] = (),
+    plugins: PluginSource | Iterable[PluginSource] = (),
     processes: bool = False,
     report: bool = True,
 ) -> Run:
@@ -63,7 +63,7 @@ def run(
     The roles run in this process unless `processes`; the records are the same. `plugins` are
     classes, modules or files. Bad input raises `InputError`, and an incomplete run `RunError`.
     """
-    sources = list(plugins)
+    sources = _listed(plugins)
     loaded = Plugins(sources)
     checked = preflight(load(scenario, changes), loaded)
     files = [plugin_file(source) for source in sources] if processes else []
@@ -92,10 +92,14 @@ def sweep(
     out: str | Path,
     changes: Mapping[str, Any] | None = None,
     *,
-    plugins: Iterable[PluginSource] = (),
+    plugins: PluginSource | Iterable[PluginSource] = (),
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Sweep:
     """Run or resume a study in `out`. Points that fail are left out, and listed in `failures`."""
-    files = [plugin_file(source) for source in plugins]
+    files = [plugin_file(source) for source in _listed(plugins)]
     return run_study(study, Path(out), list((changes or {}).items()), files, workers, scheduler)
+
+
+def _listed(plugins: PluginSource | Iterable[PluginSource]) -> list[PluginSource]:
+    return [plugins] if isinstance(plugins, PluginSource) else list(plugins)

@@ -1,6 +1,7 @@
 """Users' own links, policies and schemes. Code comes from the caller, never from a scenario."""
 
 import argparse
+import copy
 import hashlib
 import importlib.util
 import inspect
@@ -42,7 +43,8 @@ class Plugins:
             inspect.signature(usable[spec.name]).bind(*arguments, **spec.options)
         except TypeError as error:
             raise InputError(f"the options of '{spec.name}' do not fit it: {error}.") from None
-        return usable[spec.name](*arguments, **spec.options)
+        # A copy, since nodes share a spec and an instance may change its options.
+        return usable[spec.name](*arguments, **copy.deepcopy(spec.options))
 
 
 def plugin_file(source: PluginSource) -> Path:

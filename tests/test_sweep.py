@@ -147,6 +147,22 @@ def test_a_dask_cluster_gives_the_same_table(local, tmp_path):
     assert (tmp_path / "out/results.csv").read_bytes() == (local / "results.csv").read_bytes()
 
 
+def test_one_plugin_needs_no_list_and_each_node_has_its_own_options(tmp_path):
+    (tmp_path / "planned.py").write_text(
+        "from sensor_node.policies import *\n"
+        "class Planned(Policy):\n"
+        "    def __init__(self, context, plan):\n"
+        "        super().__init__(context)\n"
+        "        self.plan = plan\n"
+        "    def choose(self, grant, chances):\n"
+        "        return Choice(self.plan.pop() if self.plan else 1)\n"
+    )
+    policy = {"kind": "custom", "name": "Planned", "options": {"plan": [4, 8]}}
+    scenario = one_node(duration_s=0.3, node={"count": 2}, policy=policy)
+    run = ssac.run(scenario, out=tmp_path / "out", plugins=f"{tmp_path}/planned.py", report=False)
+    assert run.frames.groupby("node").symbols.apply(list).tolist() == [[8, 4, 1]] * 2
+
+
 def test_failed_points_are_left_out_and_a_script_needs_no_main_guard(tmp_path):
     (tmp_path / "moody.py").write_text(
         "import os\nfrom sensor_node.policies import *\n"
