@@ -163,7 +163,7 @@ class Scenario(Section):
                 return node
             values = dict(own) | {"target_accuracy": info.data["policy"].target_accuracy}
             # Unlike `model_copy`, this leaves the target marked as not given.
-            policy = own.model_construct(own.model_fields_set, **values)
+            policy = type(own).model_construct(own.model_fields_set, **values)
             return node.model_copy(update={"policy": policy})
 
         return list(map(inherit, nodes)) if "policy" in info.data else nodes
