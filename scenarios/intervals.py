@@ -11,6 +11,8 @@ from typing import Any
 
 from scipy.special import stdtrit
 
+from shared.statistics import Z_95, wilson_interval
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -40,16 +42,36 @@ class Estimate:
         )
 
     def interval(self) -> tuple[float, float]:
-        """Student's t, with Satterthwaite's degrees of freedom."""
+        half = math.prod(self._spread())
+        return self.value - half, self.value + half
+
+    def share_interval(self) -> tuple[float, float]:
+        """For a share, whose spread near 0 and 1 understates the doubt.
+
+        It is Wilson's interval, for as many independent trials as would give this spread.
+        """
+        error, quantile = self._spread()
+        if not error > 0:
+            return wilson_interval(self.value, len(self.by_image))
+        return wilson_interval(self.value, self.value * (1 - self.value) / error**2, quantile)
+
+    def share_difference_interval(self) -> tuple[float, float]:
+        """For a difference of shares, which may rest on few images that disagree, or on none.
+
+        The variance allows for one more such image each way, after Bonett and Price.
+        """
+        half = math.prod(self._spread(2 / len(self.by_image) ** 2))
+        return max(self.value - half, -1.0), min(self.value + half, 1.0)
+
+    def _spread(self, more_variance: float = 0.0) -> tuple[float, float]:
+        """The standard error, and Student's t with Satterthwaite's degrees of freedom."""
         groups = [pull for pull in (self.by_image, self.by_seed) if len(pull) > 1]
         parts = [
             (float((pull**2).sum()) * len(pull) / (len(pull) - 1), len(pull) - 1) for pull in groups
         ]
         variance = sum(part for part, _ in parts)
-        if not groups:
-            return math.nan, math.nan
         if variance < 1e-30:
-            return self.value, self.value
+            return math.sqrt(more_variance) if groups or more_variance else math.nan, Z_95
+        variance += more_variance
         freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)
-        half = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
-        return self.value - half, self.value + half
+        return math.sqrt(variance), float(stdtrit(freedom, 0.975))

@@ -1,6 +1,7 @@
 """A sweep's tables, from its points' records. A point that is not complete is never averaged in."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,6 @@ from edge_receiver import records
 from scenarios.digest import read_frames
 from scenarios.intervals import Estimate
 from scenarios.study import POINTS, Plan, Point, describe_cell, failure_of
-from shared.statistics import wilson_interval
 
 ENERGIES = ["compute_energy_j", "radio_energy_j", "idle_energy_j"]
 # Each metric is a ratio of two sums over frames.
@@ -26,8 +26,11 @@ METRICS = {
     "radio_energy_j": ("radio_energy_j", "frames"),
     "energy_per_correct_j": ("energy_j", "correct"),
 }
+SHARES = ("accuracy", "delivered_share")
 COMPARED = ("accuracy", "mean_symbols", "mean_channel_uses", "energy_per_correct_j")
 _SUMMED = ["correct", "symbols", "cr", "channel_uses", "latency_s", *ENERGIES]
+
+Interval = Callable[[Estimate], tuple[float, float]]
 
 
 def sum_frames(folder: Path, points: list[Point]) -> Any:
@@ -47,8 +50,10 @@ def estimate(sums: Any, metric: str) -> Estimate:
     return Estimate.ratio(*(sums[column] for column in METRICS[metric]))
 
 
-def with_interval(name: str, measured: Estimate) -> dict[str, float]:
-    low, high = measured.interval()
+def with_interval(
+    name: str, measured: Estimate, interval: Interval = Estimate.interval
+) -> dict[str, float]:
+    low, high = interval(measured)
     return {name: measured.value, f"{name}_low": low, f"{name}_high": high}
 
 
@@ -56,12 +61,9 @@ def describe_sums(sums: Any) -> dict[str, Any]:
     seeds, images = (sums.index.get_level_values(level).nunique() for level in ("seed", "image"))
     row = {"seeds": seeds, "frames": int(sums["frames"].sum()), "distinct_images": images}
     for metric in METRICS:
-        row |= with_interval(metric, estimate(sums, metric))
+        interval = Estimate.share_interval if metric in SHARES else Estimate.interval
+        row |= with_interval(metric, estimate(sums, metric), interval)
         row[f"{metric}_low"] = max(row[f"{metric}_low"], 0.0)
-    for share in ("accuracy", "delivered_share"):
-        row[f"{share}_high"] = min(row[f"{share}_high"], 1.0)
-        if row[share] in (0, 1):  # no spread to go by
-            row[f"{share}_low"], row[f"{share}_high"] = wilson_interval(row[share], images)
     return row
 
 
@@ -138,5 +140,6 @@ def _pair(sums: Any, baseline: Any) -> dict[str, Any]:
     row: dict[str, Any] = {"seeds": len(seeds)}
     for metric in COMPARED:
         difference = estimate(sums.loc[seeds], metric) - estimate(baseline.loc[seeds], metric)
-        row |= with_interval(f"{metric}_difference", difference)
+        interval = Estimate.share_difference_interval if metric in SHARES else Estimate.interval
+        row |= with_interval(f"{metric}_difference", difference, interval)
     return row

@@ -9,6 +9,7 @@ import pytest
 import ssac
 from scenarios import run_report, sweep_report
 from scenarios.study import load_study
+from scenarios.tables import SHARES
 from tests.helpers import one_node
 
 VERSIONS = sorted(Path(__file__).with_name("stored").iterdir())
@@ -39,7 +40,11 @@ def test_a_stored_scenario_takes_a_new_kinds_defaults(stored):
 def test_a_sweep_gives_its_table_again(stored):
     before = pandas.read_csv(stored / "sweep/results.csv")
     sweep_report.write_report(stored / "sweep")
-    pandas.testing.assert_frame_equal(pandas.read_csv(stored / "sweep/results.csv"), before)
+    after = pandas.read_csv(stored / "sweep/results.csv")
+    # A stored table may hold plain t intervals for shares, which are too narrow near 100%.
+    bounds = [f"{share}_{end}" for share in SHARES for end in ("low", "high")]
+    pandas.testing.assert_frame_equal(after.drop(columns=bounds), before.drop(columns=bounds))
+    pandas.testing.assert_frame_equal(after[bounds], before[bounds], atol=0.08)
     assert load_study(stored / "study.yaml")[0].grid["policy"] == before.policy.tolist()
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas
 import psutil
 import pytest
+from scipy.stats import binom
 
 import ssac
 from scenarios.intervals import Estimate
@@ -232,3 +233,23 @@ def test_intervals_cover_a_known_accuracy(image_spread, seed_spread):
     assert covered >= 0.9 * 300
     deviation = np.sqrt(image_spread**2 / 100 + seed_spread**2 / 5 + 0.21 / 4000)
     assert np.mean(widths) < 1.5 * 2 * 1.96 * deviation
+
+
+@pytest.mark.parametrize("truth", [0, 0.03, 0.97, 1])
+def test_intervals_cover_a_share_and_a_difference_near_the_ends(truth):
+    """Each image is right or wrong for good, so the binomial law gives the exact coverage."""
+    index = pandas.MultiIndex.from_product([range(3), range(100)], names=["seed", "image"])
+    shares = [
+        Estimate.ratio(
+            pandas.Series(np.tile(np.arange(100) < k, 3), index), pandas.Series(1, index)
+        )
+        for k in range(101)
+    ]
+    end = round(truth)
+    for wanted, intervals in (
+        (truth, [share.share_interval() for share in shares]),
+        (truth - end, [(s - shares[100 * end]).share_difference_interval() for s in shares]),
+    ):
+        covers = [low - 1e-12 <= wanted <= high + 1e-12 for low, high in intervals]
+        assert binom.pmf(range(101), 100, truth) @ covers > 0.93
+        assert all(high - low > 0.03 for low, high in intervals)
