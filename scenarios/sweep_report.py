@@ -1,6 +1,7 @@
 """A sweep's tables, figures and `report.html`."""
 
 import base64
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ FIGURES = {
     "energy_per_correct_j": ("energy", "Energy per right answer (mJ)", 1000),
 }
 _AXIS_LABELS = {"snr_db": "Mean SNR (dB)", "count": "Sensors", "target_accuracy": "Target accuracy"}
-MOST_PANELS = 24
+PANELS_A_PAGE = 24
 
 
 def write_report(folder: Path) -> Path:
@@ -32,8 +33,8 @@ def write_outputs(folder: Path, plan: Plan, tables: Tables) -> Path:
     measured = tables.results[tables.results["seeds"] > 0]
     figures = []
     for metric, (name, title, _) in FIGURES.items() if len(measured) else ():
-        _draw(measured, plan, metric, [folder / f"{name}.{kind}" for kind in ("pdf", "svg")])
-        figures.append((title, base64.b64encode((folder / f"{name}.svg").read_bytes()).decode()))
+        for page in _draw(measured, plan, metric, folder / name):
+            figures.append((title, base64.b64encode(page.read_bytes()).decode()))
     total, failed = len(plan.points), len(tables.failures)
     return write_page(
         folder,
@@ -67,34 +68,53 @@ def readable(table: Any, keys: list[str], suffix: str) -> tuple[list[str], list[
     return [*keys, *(title for _, title, _ in FIGURES.values())], rows
 
 
-def _draw(results: Any, plan: Plan, metric: str, paths: list[Path]) -> None:
-    """The last numeric axis runs along x, the compared axis makes curves, and the rest panels."""
+def _draw(results: Any, plan: Plan, metric: str, stem: Path) -> Iterator[Path]:
+    """Save a figure's pages, and yield the SVG file of each.
+
+    The last numeric axis runs along x, the compared axis makes curves, and the rest panels.
+    """
     numeric = [axis for axis in plan.axes if pandas.api.types.is_numeric_dtype(results[axis])]
     along = next((a for a in [*numeric[::-1], *plan.axes[::-1]] if a != plan.compare), plan.compare)
     by_curve = [plan.compare] if plan.compare not in (along, None) else []
     by_panel = [axis for axis in plan.axes if axis != along and axis not in by_curve]
     _, title, factor = FIGURES[metric]
-    panels = _groups(results, by_panel)[:MOST_PANELS]
+    every_panel = _groups(results, by_panel)
     labels = [label for label, _ in _groups(results, by_curve)]
-    columns = min(3, len(panels))
-    with figure(paths, columns, -(-len(panels) // columns)) as axes:
-        for panel, (heading, rows) in zip(axes, panels, strict=False):
-            for label, own in _groups(rows, by_curve):
-                own = own.sort_values(along) if along in numeric else own
-                x = own[along] if along in numeric else own[along].astype(str) if along else [""]
-                y, *band = (factor * own[f"{metric}{end}"] for end in ("", "_low", "_high"))
-                curve(
-                    panel, labels.index(label), label, x, y, band, along in numeric and len(own) > 1
+    for page, first in enumerate(range(0, len(every_panel), PANELS_A_PAGE), 1):
+        panels = every_panel[first : first + PANELS_A_PAGE]
+        paths = [Path(f"{stem}{f'-{page}' if first else ''}.{kind}") for kind in ("pdf", "svg")]
+        columns = min(3, len(panels))
+        with figure(paths, columns, -(-len(panels) // columns)) as axes:
+            for panel, (heading, rows) in zip(axes, panels, strict=False):
+                for label, own in _groups(rows, by_curve):
+                    own = own.sort_values(along) if along in numeric else own
+                    x = (
+                        own[along]
+                        if along in numeric
+                        else own[along].astype(str)
+                        if along
+                        else [""]
+                    )
+                    y, *band = (factor * own[f"{metric}{end}"] for end in ("", "_low", "_high"))
+                    curve(
+                        panel,
+                        labels.index(label),
+                        label,
+                        x,
+                        y,
+                        band,
+                        along in numeric and len(own) > 1,
+                    )
+                panel.set(
+                    xlabel=_AXIS_LABELS.get(str(along).split(".")[-1].lower(), along),
+                    ylabel=title,
+                    title=heading,
                 )
-            panel.set(
-                xlabel=_AXIS_LABELS.get(str(along).split(".")[-1].lower(), along),
-                ylabel=title,
-                title=heading,
-            )
-            if metric != "accuracy" and rows[metric].max() > 10 * rows[metric].min() > 0:
-                log_axis(panel, "y")
-        for unused in axes[len(panels) :]:
-            unused.set_visible(False)
+                if metric != "accuracy" and rows[metric].max() > 10 * rows[metric].min() > 0:
+                    log_axis(panel, "y")
+            for unused in axes[len(panels) :]:
+                unused.set_visible(False)
+        yield paths[-1]
 
 
 def _groups(table: Any, keys: list[Any]) -> list[tuple[str, Any]]:

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -8,9 +9,11 @@ import pytest
 from scipy.stats import binom
 
 import ssac
+from scenarios import sweep_report
 from scenarios.intervals import Estimate
 from scenarios.launcher import child_environment
-from scenarios.study import expand, load_study
+from scenarios.study import expand, load_study, read_plan
+from scenarios.tables import build_tables
 from shared.errors import InputError
 from tests.faults import alive
 from tests.helpers import command, finish, free_port, one_node, start, wait_until, write_yaml
@@ -162,6 +165,16 @@ def test_one_plugin_needs_no_list_and_each_node_has_its_own_options(tmp_path):
     scenario = one_node(duration_s=0.3, node={"count": 2}, policy=policy)
     run = ssac.run(scenario, out=tmp_path / "out", plugins=f"{tmp_path}/planned.py", report=False)
     assert run.frames.groupby("node").symbols.apply(list).tolist() == [[8, 4, 1]] * 2
+
+
+def test_every_panel_is_drawn(local, tmp_path, monkeypatch):
+    monkeypatch.setattr(sweep_report, "PANELS_A_PAGE", 1)
+    folder = shutil.copytree(local, tmp_path / "out")
+    plan = read_plan(folder).model_copy(update={"compare": None})
+    sweep_report.write_outputs(folder, plan, build_tables(folder, plan))
+    assert "<!-- table -->" in (folder / "accuracy.svg").read_text()
+    assert "<!-- pssg -->" in (folder / "accuracy-2.svg").read_text()
+    assert (folder / "report.html").read_text().count("<img") == 8
 
 
 def test_failed_points_are_left_out_and_a_script_needs_no_main_guard(tmp_path):
