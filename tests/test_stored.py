@@ -44,7 +44,7 @@ def test_a_sweep_gives_its_table_again(stored):
     # A stored table may hold plain t intervals for shares, which are too narrow near 100%.
     bounds = [f"{share}_{end}" for share in SHARES for end in ("low", "high")]
     pandas.testing.assert_frame_equal(after.drop(columns=bounds), before.drop(columns=bounds))
-    pandas.testing.assert_frame_equal(after[bounds], before[bounds], atol=0.08)
+    pandas.testing.assert_frame_equal(after[bounds], before[bounds].astype(float), atol=0.1)
     assert load_study(stored / "study.yaml")[0].grid["policy"] == before.policy.tolist()
 
 

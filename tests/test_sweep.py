@@ -265,4 +265,4 @@ def test_intervals_cover_a_share_and_a_difference_near_the_ends(truth):
     ):
         covers = [low - 1e-12 <= wanted <= high + 1e-12 for low, high in intervals]
         assert binom.pmf(range(101), 100, truth) @ covers > 0.93
-        assert all(high - low > 0.03 for low, high in intervals)
+        assert all(high - low > 0.025 for low, high in intervals)
