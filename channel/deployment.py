@@ -1,7 +1,6 @@
 """Build each node's route, link and fading from the scenario, reading each file once."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,6 @@ from channel.interference import Interference
 from channel.mobility import Route
 from channel.ns2 import read_movements
 from channel.traces.trace import Trace
-from shared.bundle import checksum
 from shared.errors import InputError
 from shared.plugins import Plugins
 from shared.randomness import generator
@@ -55,12 +53,6 @@ class Deployment:
         self.interference = Interference(scenario.interference)
         self.paths = [self._build(node) for node in scenario.expand()]
         self.notes = [trace.describe(scenario.duration_s) for trace in self._traces.values()]
-
-    @property
-    def checksums(self) -> list[str]:
-        """Of the trace and movement files."""
-        paths = [*(spec.path for spec in self._traces), *self._movements]
-        return [checksum(Path(path).read_bytes()) for path in paths]
 
     def _build(self, node: Node) -> Propagation:
         spec, fading, key = node.group.link, None, "mobility"

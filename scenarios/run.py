@@ -39,6 +39,8 @@ def main() -> int:
     plugin_files = [plugin_file(source) for source in arguments.plugin]
     try:
         checked = preflight(scenario, Plugins(plugin_files))
+        if arguments.check:
+            checked.camera.workload.images.verify(decode=True)
     except InputError as error:
         raise InputError(f"{arguments.scenario}: {error}") from None
     if arguments.check:

@@ -255,3 +255,12 @@ def test_any_change_gives_a_scenario_that_saves_whole_or_a_clear_error(place, ke
 def test_any_text_gives_a_scenario_or_a_clear_error(load, pieces):
     with pytest.raises(InputError, match=r"site\.yaml"):
         load("".join(pieces))
+
+
+def test_a_nodes_policy_needs_a_kind_where_the_scenarios_is_not_the_default(load):
+    change = "nodes.gate.policy.target_accuracy=0.8"
+    assert load(NODE, change).expand()[0].policy.kind == "pssg"
+    with pytest.raises(InputError, match=r"'gate' has a policy with no kind.*'table'"):
+        load("policy: table\n" + NODE, change)
+    policy = load("policy: table\n" + NODE, "nodes.gate.policy=table", change).expand()[0].policy
+    assert (policy.kind, policy.target_accuracy) == ("table", 0.8)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -152,6 +152,20 @@ class Scenario(Section):
         [], description="Written by a run. A repeat refuses a changed trace or movement file."
     )
     provenance: Provenance | None = Field(None, description="Written by a run.")
+
+    @field_validator("nodes", mode="before")
+    @classmethod
+    def _want_kind(cls, nodes: Any, info: ValidationInfo) -> Any:
+        """A node's policy with no kind could mean the scenario's kind, or the default one."""
+        kind = info.data["policy"].kind if "policy" in info.data else Pssg().kind
+        for node in nodes if isinstance(nodes, list) and kind != Pssg().kind else ():
+            own = node.get("policy") if isinstance(node, dict) else None
+            if isinstance(own, dict) and "kind" not in own:
+                raise ValueError(
+                    f"'{node.get('name')}' has a policy with no kind, which could mean the "
+                    f"scenario's '{kind}' or the default '{Pssg().kind}'. Give it a kind"
+                )
+        return nodes
 
     @field_validator("nodes")
     @classmethod
