@@ -10,6 +10,7 @@ from shared.schema.links import TraceLink
 from tests.helpers import drive_channel, one_node
 
 TIMED = {"column": "snr", "time_column": "time"}
+NUMBERED = {"column": 2, "time_column": 1}
 PERIODIC = {"sample_period_s": 1}
 
 
@@ -38,12 +39,78 @@ def values(trace, *times):
         "snr|time\ndB|s\n1.5|10\n-2|11\n3|12\n",
         "time,snr\n[ms],-\n0,1.5\n1000,-2\n2000,3\n",
         "Ti_me,S N R\n0 ms,1.5\n1000 ms,-2\n#VALUE!,7\n1200 ms,#DIV/0!\n2000ms,3\n",
+        "#,time,snr,note\n1,0,1.5,\n2,1,-2,\n3,2,3,\n",
+        "#\ttime\tsnr\n1\t0\t1.5\n2\t1\t-2\n3\t2\t3\n",
+        "#\ttime\tsnr\n0\t1.5\n1\t-2\n2\t3\n",
+        "% time snr\n0 1.5\n% pause\n1 -2\n2 3\n",
+        "Time,10:00:00\nOperator,Bob\n\ntime,snr\n0,1.5\n1,-2\n2,3",
+        "Date,Version\n2021-05-03,2\n\ntime,snr\n0,1.5\n1,-2\n2,3",
+        'time,note,snr\n0,"a\nb, c",1.5\n1,"big" bus,-2\n2,5" mast,3\n',
         "time,snr\r2,3\r1,-2\r0,1.5\r",
         "time,snr\n0,9\n0,1.5\n1,-2\n1,-\ntime,snr\n2,3\n",
     ],
 )
 def test_tables_as_people_save_them(read, text):
     assert values(read(text, **TIMED)) == [1.5, -2, 3]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "#time_ms,snr",
+        "# time_ms snr",
+        "// time (ms), snr",
+        "time_ms,snr\n# first lap, dry",
+        "time_ms,snr,event",
+        "time,snr\nms,dB",
+        "Drive test, lap 2\n# time_ms,snr\n# SNR, as logged",
+        "2021\nInterval,1\n,\ntime_ms,snr",
+    ],
+)
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_columns_by_number_keep_the_header_and_its_unit(read, head, separator):
+    found = read(f"{head}\n0,5\n250,6\n500,7\n".replace(",", separator), **NUMBERED)
+    assert (found.time_s.tolist(), found.snr_db.tolist()) == ([0, 0.25, 0.5], [5, 6, 7])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Drive test\n0,5\n1,6\n2,7",
+        "Drive test number 3\n0 5\n1 6\n2 7",
+        "# day one\n0 5\n1 6\n2 7",
+        "time,snr,event\n0,5\n1,6\n2,7,stop",
+        "0,5\n1,6\n2,7,stop",
+        "Drive test\n# time_ms snr\n0 5\n1000 6\n2000 7",
+        "time (ms) snr (dB)\n0 5\n1000 6\n2000 7",
+        "10:00:00,-\n10:00:00.2,5\n10:00:01,6\n10:00:02,7",
+    ],
+)
+def test_columns_by_number_keep_every_row(read, text):
+    found = read(text, **NUMBERED)
+    assert (found.time_s[-1], found.snr_db.tolist()) == (2, [5, 6, 7])
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "expected"),
+    [
+        ('snr\n""\n5\n""\n7\n""\n', None, [99, 5, 99, 7, 99]),
+        ('""\n5\n7\n', None, [99, 5, 7]),
+        ("NaN\n5\n7\n", None, [99, 5, 7]),
+        ("Drive,\n,\ncqi,snr\n,\n1,5\n,\n\n2,7\n,\n,\n", "snr", [99, 5, 99, 7]),
+        ("1\t5\n\t\n2\t7\n", 2, [5, 99, 7]),
+        ("snr\r\r\n5\r\r\n6\r\r\n7\r\r\n", None, [5, 6, 7]),
+        ("5\n\n6\n\n7", None, [5, 6, 7]),
+        ("Drive test\n\n5\n6\n\n\n", None, [5, 6]),
+        ("SNR (dB)\n0,5\n1,6\n", None, [0.5, 1.6]),
+        ("Drive test\n0,5\n1,6\n", "Drive test", [0.5, 1.6]),
+        ("Drive test\n0,5\n1,6\n", 2, [5, 6]),
+        ("SNR,measured\ntime,snr\n0,5\n1,6\n", "snr", [5, 6]),
+    ],
+)
+def test_each_row_takes_one_sample_period(read, text, column, expected):
+    found = read(text, column=column, gaps="outage", **PERIODIC)
+    assert np.nan_to_num(found.snr_db, nan=99).tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -123,6 +190,17 @@ def test_records_match_the_file(tmp_path):
         ("time,snr\n0,\n1,-\n", TIMED, "holds no values"),
         ("time,snr,SNR\n0,1,2\n", TIMED, "2 columns are named"),
         ("1,2\n3,4\n", PERIODIC, "give 'column'"),
+        ('time,snr,note\n0,10,\n1,12,"tunnel\n2,-14,\n3,-15,\n', TIMED, "line 3.*quote left open"),
+        ('time,note,snr\n0,"in,1\n1,"out,2\n2,,3\n', TIMED, "line 2.*quote left open"),
+        ('time,snr,note\n0,1,dry\n1,2,"\n2,3,"\n', TIMED, "line 3.*quote left open"),
+        ("#,time,snr,note\n1,0,-10\n2,1,-9\n", TIMED, "may be a column or mark a comment"),
+        ("snr\n5\n6\n\n7\n", PERIODIC, "line 4 is blank"),
+        ("snr\n\n5\n6\n", PERIODIC, "line 2 is blank"),
+        ("5\n\n7\n", PERIODIC, "line 2 is blank"),
+        ("Drive test\n0,5\n1,6\n2,7", PERIODIC, "decimal comma. Give 'column'"),
+        ("0,5\n1,6\ntime,snr\n2,7\n", TIMED, "line 1 may be data"),
+        ("Interval,1\n0,5\n1,6\n", {"column": 2, **PERIODIC}, "line 1 may be data"),
+        ("0,5\n1,6,5\n2,7\n", NUMBERED, "line 2 has 3 cells"),
         ("", PERIODIC, "empty"),
         ("\ud800", PERIODIC, "UTF-8"),
     ],
@@ -154,7 +232,7 @@ pieces = st.sampled_from(
         "\r",
     ]
 )
-choices = [TIMED, PERIODIC, {"column": 2, "time_column": 1}, {"time_column": 1, "gaps": "outage"}]
+choices = [TIMED, PERIODIC, NUMBERED, {"time_column": 1, "gaps": "outage"}]
 
 
 @settings(max_examples=600)

@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from channel.traces.table import Column, parse_number
+from channel.traces.cells import parse_number
+from channel.traces.table import Column
 from shared.errors import InputError
 from shared.signals import Floats
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from channel.traces.table import MISSING, Column, parse_number, read_columns
+from channel.traces.cells import MISSING, parse_number
+from channel.traces.table import Column, read_columns
 from channel.traces.times import read_times
 from shared.bundle import checksum
 from shared.errors import InputError
