@@ -133,9 +133,85 @@ def test_times_as_people_write_them(read, times):
     assert found.time_s.tolist() == [0, 1, 2]
 
 
-def test_a_header_can_give_the_unit_of_time(read):
-    assert read("Time (ms),snr\n0,1\n250,2", time_column=1).time_s.tolist() == [0, 0.25]
-    assert read("time of day,snr\n0,1\n250,2", time_column=1).time_s.tolist() == [0, 250]
+def timed(read, name, times, **options):
+    rows = "".join(f"{time};1\n" for time in times.split())
+    return read(f"{name};snr\n{rows}", time_column=1, **options).time_s.tolist()
+
+
+@pytest.mark.parametrize(
+    ("unit_s", "names"),
+    [
+        (1, "time of day|ns-3 time (s)|ns3_time|gps_day_seconds|seconds_since_day_start"),
+        (1, "Time (US/Eastern)|time(s)|second of day|min time [s]|GPS time of week|t1"),
+        (1e-3, "Time (ms)|Time of arrival (ms)|Time of week (ms)|time_of_day_ms|ms_of_day"),
+        (1e-3, "timeMs|time [mS]|millis|t1_ms|Time (ms since start)|time_ms (UTC)|time/ms"),
+        (1e-6, "time_us|Time (\u00b5s)|timestamp_us_rx|us since boot"),
+        (60, "Minute(s)|time in minutes|t [min]"),
+        (86_400, "day of year|number of days"),
+    ],
+)
+def test_a_header_can_give_the_unit_of_time(read, unit_s, names):
+    for name in names.split("|"):
+        assert timed(read, name, "0 250") == pytest.approx([0, 250 * unit_s]), name
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "time (10 ms)",
+        "time_100ns",
+        "t [1/10 s]",
+        "min_time",
+        "time (m)",
+        "h:m:s",
+        "t (ms x10)",
+        "tenths of a second",
+    ],
+)
+def test_an_unclear_unit_needs_time_unit(read, name):
+    with pytest.raises(InputError, match="time_unit"):
+        timed(read, name, "0 250")
+    assert timed(read, name, "0 250", time_unit="ms") == [0, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("name", "times", "expected"),
+    [
+        ("time (mm:ss)", "00:00 00:01 75:00.5", [0, 1, 4500.5]),
+        ("time (hh:mm)", "23:59 00:00 00:01", [0, 60, 120]),
+        ("time", "11:59am 12:00pm", [0, 60]),
+        ("time", "0:00:00 24:00:00 48:00:00", [0, 86_400, 172_800]),
+        ("time", "0:00:00 13:00:00", [0, 46_800]),
+        ("time", "00:00:01 00:00:00 23:59:58", [0, 2, 3]),
+        ("time (s)", "105958 105959 110000", [0, 1, 4042]),
+        ("time", "105958 105959 105960", [0, 1, 2]),
+        ("time", "100 200 400", [0, 100, 300]),
+    ],
+)
+def test_clock_times_and_elapsed_times(read, name, times, expected):
+    assert timed(read, name, times) == expected
+
+
+@pytest.mark.parametrize(
+    ("times", "time_format", "step_s"),
+    [
+        ("00:00 00:01 00:02", "%M:%S", 1),
+        ("00:00 00:01 00:02", "%H:%M", 60),
+        ("10.15.01 10.15.02 10.15.03", "%H.%M.%S", 1),
+        ("13.01.20 14.01.20 15.01.20", "%d.%m.%y", 86_400),
+        ("105958 105959 110000", "%H%M%S", 1),
+        ("5959 10000 10001", "%H%M%S", 1),
+        ("235959.50 000000.00 000000.50", "%H%M%S", 0.5),
+    ],
+)
+def test_times_with_two_readings_need_time_format(read, times, time_format, step_s):
+    with pytest.raises(InputError, match="time_format"):
+        timed(read, "time", times)
+    assert timed(read, "time", times, time_format=time_format) == [0, step_s, 2 * step_s]
+
+
+def test_dates_are_never_taken_for_times_of_day(read):
+    assert timed(read, "day", "2020-01-02 2020-01-01", time_format="ISO8601") == [0, 86_400]
 
 
 @pytest.mark.parametrize(

@@ -6,20 +6,15 @@ import numpy as np
 
 from channel.traces.cells import parse_number
 from channel.traces.table import Column
+from channel.traces.units import UNIT_S, unit_of, units_in
 from shared.errors import InputError
 from shared.signals import Floats
 
-_UNIT_S = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "day": 86_400.0}
-_UNIT_WORDS = {
-    "ms": "ms|msecs?|millis(econds?)?",
-    "us": "[u\u00b5\u03bc]s|usecs?|micros(econds?)?",
-    "ns": "ns|nanos(econds?)?",
-    "min": "mins?|minutes?",
-    "h": "h|hrs?|hours?",
-    "day": "days?",
-    "s": "s|secs?|seconds?",
-}
 _CLOCK = re.compile(r"(\d{1,5}):(\d\d)(?::(\d\d))?([.,]\d+)?\s*(?:([ap])\.?m\.?)?", re.IGNORECASE)
+# The seconds in the first field of a time such as `10:15`, by time_format and by header.
+_TWO_FIELD_FORMATS = {"%H:%M": 3600, "%M:%S": 60, "%M:%S.%f": 60}
+_TWO_FIELD_NAMES = {"(h+|hours?):(m+|mins?)": 3600, "(m+|mins?):(s+|secs?)": 60}
+_DOTTED_CLOCK = re.compile(r"([01]?\d|2[0-3])([.-][0-5]\d){2}([.,]\d+)?")
 _LOGGER_DATE = re.compile(r"^(\d{4})[-./](\d\d)[-./](\d\d)[_ T-](\d\d)[-.:](\d\d)[-.:](\d\d)")
 _SHORT_DATE = re.compile(r"(\d\d?)[-./](\d\d?)[-./](\d{4}|\d\d)\b")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
@@ -29,7 +24,7 @@ def read_times(column: Column, unit: str | None, date_format: str | None) -> Flo
     """Seconds from any origin, for a column in which every cell holds a time."""
     if match := re.fullmatch(r"[\d.,]+\s*([^\W\d]+)", column.cells[0]):  # such as `0.5 s`
         bare = [cell.removesuffix(match[1]).rstrip() for cell in column.cells]
-        if own := _unit_in(match[1]):
+        if own := unit_of(match[1]):
             return _numeric(Column(column.name, column.lines, bare), own)
     first = column.cells[0]
     if (
@@ -38,8 +33,12 @@ def read_times(column: Column, unit: str | None, date_format: str | None) -> Flo
         and not re.fullmatch(r"(19|20)\d{12}", first)
     ):
         return _numeric(column, unit)
-    if date_format is None and _CLOCK.fullmatch(first):
-        return _clock(column)
+    if date_format in (None, *_TWO_FIELD_FORMATS) and _CLOCK.fullmatch(first):
+        return _clock(column, date_format)
+    if date_format is None and all(map(_DOTTED_CLOCK.fullmatch, column.cells)):
+        raise column.error(
+            0, "may be a clock time or a date. Give time_format, such as '%H.%M.%S' or '%d.%m.%y'."
+        )
     return _dates(column, date_format)
 
 
@@ -54,25 +53,26 @@ def _numeric(column: Column, unit: str | None) -> Floats:
         if number is None or abs(number) > 1e19:
             raise column.error(row, "is not a time like those above it.")
     values = np.array(numbers)
-    unit = unit or _unit_in(column.name) or _unit_from_size(column, values)
-    return np.asarray((values - values[0]) * _UNIT_S[unit])
+    unit = unit or _find_unit(column, values)
+    return np.asarray((values - values[0]) * UNIT_S[unit])
 
 
-def _unit_in(name: str) -> str | None:
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    if "of" in words or (
-        len(words) > 1 and words[-2] in ("h", "hh", "m", "mm")
-    ):  # time of day, h:m:s
-        return next((u for u, spelt in _UNIT_WORDS.items() if re.fullmatch(spelt, words[0])), None)
-    return next(
-        (u for u, spelt in _UNIT_WORDS.items() if any(re.fullmatch(spelt, w) for w in words)), None
-    )
-
-
-def _unit_from_size(column: Column, values: Floats) -> str:
+def _find_unit(column: Column, values: Floats) -> str:
+    named = units_in(column.name)
+    if len(named) == 1 and (stated := next(iter(named))):
+        return stated
+    if named:
+        raise InputError(
+            f"column '{column.name}': the name leaves the unit of time unclear. Give time_unit "
+            f"({', '.join(UNIT_S)}), time_format for clock times, or else sample_period_s."
+        )
     for unit in ("ms", "us", "ns"):
-        if 3e8 < values[0] * _UNIT_S[unit] < 5e9:  # Unix time from 1980 to 2128
+        if 3e8 < values[0] * UNIT_S[unit] < 5e9:  # Unix time from 1980 to 2128
             return unit
+    if _may_be_hhmmss(values):
+        raise column.error(
+            0, "may be seconds or a clock time. Give time_unit: s, or time_format: '%H%M%S'."
+        )
     serial = 30_000 < values.min() <= values.max() < 60_000 and (values % 1).any()
     if serial or all(
         re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d{4})?", cell) for cell in column.cells
@@ -85,21 +85,45 @@ def _unit_from_size(column: Column, values: Floats) -> str:
     return "s"
 
 
-def _clock(column: Column) -> Floats:
+def _may_be_hhmmss(values: Floats) -> bool:
+    """Whether the numbers pass for a GPS's clock times, and would then be spaced otherwise."""
+    hours, minutes, seconds = values // 10_000, values // 100 % 100, values % 100
+    if values[0] < 100 or hours.max() > 23 or max(minutes.max(), seconds.max()) >= 60:
+        return False
+    plain, clock = (np.diff(t).round(6) for t in (values, 3600 * hours + 60 * minutes + seconds))
+    if np.allclose(plain, clock):
+        return False
+    # Small round numbers pass too, so they count only if the clock's steps alone are even.
+    return bool(hours[0] > 0 or np.ptp(clock) == 0 < np.ptp(plain))
+
+
+def _clock(column: Column, date_format: str | None) -> Floats:
+    name = column.name.lower()
+    named = (
+        s for f, s in _TWO_FIELD_NAMES.items() if re.search(rf"(?<![a-z:]){f}(?![a-z:])", name)
+    )
+    lead_s = _TWO_FIELD_FORMATS.get(date_format or "") or next(named, None)
     seconds = []
     for row, cell in enumerate(column.cells):
         if not (match := _CLOCK.fullmatch(cell)):
             raise column.error(row, "is not a clock time like those above it.")
-        hours, minutes, whole, fraction, half = match.groups()
-        if whole is None and (fraction or int(hours) > 23):
+        first, second, third, fraction, half = match.groups()
+        scale_s = 3600 if third or half else lead_s
+        if scale_s is None or (fraction and not third and scale_s == 3600):
             raise column.error(
-                row, "has no hours. Write h:mm:ss, or give time_format, such as '%M:%S.%f'."
+                row, "may be h:mm or m:ss. Write h:mm:ss, or give time_format: '%H:%M' or '%M:%S'."
             )
-        hour = int(hours) % 12 + 12 * (half.lower() == "p") if half else int(hours)
-        seconds.append(
-            3600 * hour + 60 * int(minutes) + int(whole or 0) + (parse_number(fraction or "0") or 0)
-        )
-    return np.asarray(np.unwrap(seconds, period=86_400.0))  # midnight
+        lead = int(first) % 12 + 12 * (half.lower() == "p") if half else int(first)
+        rest_s = int(third or 0) + (parse_number(fraction or "0") or 0)
+        seconds.append(scale_s * lead + scale_s // 60 * int(second) + rest_s)
+    return _past_midnight(np.array(seconds, dtype=float))
+
+
+def _past_midnight(seconds: Floats) -> Floats:
+    """Times of day start over at midnight. Those that only rise, or reach 25:00, are elapsed."""
+    if seconds.max() >= 25 * 3600 or (np.diff(seconds) >= 0).all():
+        return seconds
+    return np.asarray(np.unwrap(seconds, period=86_400.0))
 
 
 def _dates(column: Column, date_format: str | None) -> Floats:
@@ -109,6 +133,10 @@ def _dates(column: Column, date_format: str | None) -> Floats:
     if date_format is None:
         cells = [_LOGGER_DATE.sub(r"\1-\2-\3 \4:\5:\6", cell) for cell in cells]
         day_first = _is_day_first(column)
+    elif date_format in ("%H%M%S", "%H%M%S.%f"):  # saved as a number, it has lost its leading zeros
+        parts = (cell.partition(".") for cell in cells)
+        cells = [f"{whole:0>6}.{fraction or 0}" for whole, _, fraction in parts]
+        date_format = "%H%M%S.%f"
     try:
         dates = pandas.to_datetime(
             pandas.Series(cells),
@@ -125,7 +153,9 @@ def _dates(column: Column, date_format: str | None) -> Floats:
         raise column.error(
             int(unread.argmax()), "is not a time or date. If it is, give time_format."
         )
-    return np.asarray((dates - dates[0]).dt.total_seconds())
+    seconds = np.asarray((dates - dates[0]).dt.total_seconds())
+    undated = re.fullmatch("([^%]*%[HIMSfp])+[^%]*", date_format or "")
+    return _past_midnight(seconds) if undated else seconds
 
 
 def _is_day_first(column: Column) -> bool:
