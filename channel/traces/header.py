@@ -8,12 +8,16 @@ from channel.traces.cells import (
     COMMENT_MARK,
     MISSING,
     is_comment,
+    is_heading,
     is_usual_name,
     name_key,
     parse_number,
 )
 from channel.traces.rows import SAMPLE_ROWS, Row
 from shared.errors import InputError
+
+# Split at its spaces, a title such as `SNR against time` looks like a header.
+_PROSE = frozenset({"against", "and", "log", "of", "over", "trace", "versus", "vs"})
 
 
 @dataclass
@@ -35,6 +39,10 @@ def find_header(sample: list[Row], separator: str | None, wanted: list[str]) -> 
     width = max(len(c) for line, c in data if line == start or _kind(c[-1]) != "number")
     keys = set(map(name_key, wanted))
     names = {line: _names(cells, separator, width) for line, cells in sample}
+    for line, cells in sample:
+        spaced = separator == " " or len(names[line]) > len(cells)
+        if keys and spaced and (_PROSE - keys) & set(map(name_key, names[line])):
+            names[line] = []
     matches = {line: len(keys & set(map(name_key, names[line]))) for line in names}
     head = [row for row in sample if row[0] < start]
     if most := max(matches.values()):
@@ -107,6 +115,8 @@ def _names(cells: list[str], separator: str | None, width: int) -> list[str]:
 
 def _may_name(cells: list[str], names: list[str], model: list[str], separator: str | None) -> bool:
     """Whether a row has the shape of a header for data like `model`."""
+    if _is_padded_title(cells, model):
+        return False
     kinds = list(map(_kind, model))
     values = {"number", "time"} if "number" in kinds else {"missing", "time"}
     if not any(_kind(n) == "word" and k in values for n, k in zip(names, kinds, strict=False)):
@@ -120,7 +130,14 @@ def _may_name(cells: list[str], names: list[str], model: list[str], separator: s
 
 
 def _is_title(cells: list[str], model: list[str]) -> bool:
-    return len(cells) != len(model) and _kind(cells[0]) in ("word", "time")
+    ragged = len(cells) != len(model) and _kind(cells[0]) in ("word", "time")
+    return ragged or _is_padded_title(cells, model)
+
+
+def _is_padded_title(cells: list[str], model: list[str]) -> bool:
+    """A spreadsheet saves a title with as many cells as the table has."""
+    alone = len(cells) > 1 and not any(cells[1:]) and not is_heading(cells[0])
+    return alone and _kind(cells[0]) == "word" != _kind(model[0])
 
 
 def _is_like(cells: list[str], model: list[str]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from channel.traces.cells import is_comment, is_heading, name_key
+from channel.traces.cells import MISSING, is_comment, is_heading, name_key
 from channel.traces.header import Header, find_header
 from channel.traces.rows import Row, find_separator, read_rows, sample_rows
 from shared.errors import InputError, suggest
@@ -66,7 +66,7 @@ def read_columns(
     columns = [
         Column(f"{names[p]} {units[p]}".strip() if names else str(p + 1), lines, []) for p in places
     ]
-    rows = (
+    rows: Iterator[Row] = (
         (line, cells)
         for line, cells in read_rows(text, separator)
         if line > header.line and not (cells and (is_comment(cells) or cells == header.cells))
@@ -78,7 +78,9 @@ def read_columns(
         # With no time column, a row of empty cells takes up a sample period.
         if not (cells if time is None else any(cells)):
             continue
-        if any(cells[width:]) or (separator == " " and len(cells) < width):
+        # With no time to check, a stray line of text would pass for a missing value.
+        stray = time is None and len(cells) == 1 and _is_text(cells[0])
+        if any(cells[width:]) or (len(cells) < width and (separator == " " or stray)):
             raise InputError(
                 f"line {line} has {len(cells)} cells, where the table has {width} columns."
             )
@@ -92,6 +94,10 @@ def read_columns(
     for column in columns:  # A spreadsheet saves the unused rows below a table as bare separators.
         del column.cells[filled:], column.lines[filled:]
     return columns[0], columns[1] if time is not None else None
+
+
+def _is_text(cell: str) -> bool:
+    return cell.casefold() not in MISSING and not any(map(str.isdigit, cell))
 
 
 def _refuse_blank_lines(rows: Iterator[Row], header: Header, named: bool) -> Iterator[Row]:
