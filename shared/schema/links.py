@@ -128,7 +128,9 @@ class TraceLink(_Link):
     time_unit: Literal["s", "ms", "us", "ns", "min", "h", "day"] | None = Field(
         None, description="Of numeric times. By default what the header says, or else seconds."
     )
-    time_format: str | None = Field(None, description="A `strptime` format, for ambiguous dates.")
+    time_format: str | None = Field(
+        None, description="A `strptime` format, for ambiguous dates and clock times."
+    )
     sample_period_s: float | None = Field(None, gt=0, description="In place of a time column.")
     start_s: Seconds = Field(0.0, description="How far into the trace the run starts.")
     offset_db: Decibels = Field(0.0, description="Added to every SNR.")
