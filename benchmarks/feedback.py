@@ -74,7 +74,7 @@ def optimise(classes: int, bits: float) -> FeedbackCode:
     for _ in range(STEPS):
         arrived, symbols = outcome(code.confidence(BATCH), THRESHOLD, softness=0.03)
         optimiser.zero_grad()
-        (PRICE * symbols - arrived).backward()  # type: ignore[no-untyped-call]
+        (PRICE * symbols - arrived).backward()
         optimiser.step()
         schedule.step()
     return code
@@ -90,7 +90,7 @@ def main() -> None:
     clean, classes = bundle.table.clean_accuracy, len(bundle.classes)
     luck = (1 - clean) / (classes - 1)
     torch.manual_seed(0)
-    for bits in (1, 2, 4, math.inf):
+    for bits in (1, 2, math.inf):
         confidence = optimise(classes, bits).requires_grad_(False).confidence(TRIALS)
         curve = [outcome(confidence, threshold, 1e-6) for threshold in np.arange(0.5, 1, 0.02)]
         arrived, symbols = np.array(curve).T

@@ -44,7 +44,7 @@ def _pool_pilots(segments: list[Segment], scattered_share: float) -> Equalised:
     received = list(map(_undo, segments, gains.tolist(), worth.tolist()))
     # What error is left is shared by neighbouring segments, and adds up over all their symbols.
     penalties = 1 + np.maximum(left @ (lengths / noise), lengths / worth) / 2
-    return Equalised(received, penalties.tolist(), received[-1].snr + 1 / worth[-1])
+    return Equalised(received, penalties.tolist(), received[-1].snr + 1 / received[-1].pilots)
 
 
 def _undo(segment: Segment, gain: complex, pilots: float) -> Received:

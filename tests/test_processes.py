@@ -42,7 +42,7 @@ NETWORK = {
             "name": "b",
             "fps": 20,
             "policy": "incremental",
-            "link": {"kind": "constant", "snr_db": 0},
+            "link": {"kind": "constant", "snr_db": 0, "fading": "rician"},
         },
     ],
 }
