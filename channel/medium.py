@@ -36,6 +36,7 @@ class Medium:
         self.spec, self.symbol_rate_hz = scenario.medium, scenario.symbol_rate_hz
         self.header_bits = self.spec.header_bits
         self.guard_symbols = 0
+        self.spare_s = math.inf  # of the airtime that the whole run has to give
         self._gap = 10 ** (self.spec.control_gap_db / 10)
 
     def control_symbols(self, bits: int, sinr: float) -> int:
@@ -59,12 +60,14 @@ class Tdma(Medium):
         super().__init__(scenario)
         self.guard_symbols = spec.guard_symbols
         self._free_s = 0.0
+        self.spare_s = scenario.duration_s - min(group.join_s for group in scenario.nodes)
 
     def next_start_s(self, now_s: float, backoff: float) -> float:
         return max(now_s, self._free_s)
 
     def occupy(self, burst: Burst, hold_s: float) -> None:
         self._free_s = burst.end_s + hold_s + self.guard_symbols / self.symbol_rate_hz
+        self.spare_s -= self._free_s - burst.start_s
 
 
 class Aloha(Medium):

@@ -23,9 +23,6 @@ from shared.wire import SYMBOL_BYTES, Frame, Grant, Outcome
 Process = Generator[simpy.Event, None, None]
 Attempt = Generator[simpy.Event, None, str]
 
-# Queues may drain for this share of the duration. Any longer would hide an overloaded medium.
-GRACE = 0.01
-
 
 @dataclass(slots=True)
 class Journey:
@@ -72,6 +69,7 @@ class Station:
         self._queue: deque[tuple[Journey, Frame]] = deque()
         self._reports: list[tuple[int, float | None]] = []
         self._captured_all = False
+        self._spare_s = world.scenario.duration_s - path.node.group.join_s  # of the radio's time
 
     def camera(self) -> Process:
         plan = schedule(self._world.scenario, self._path, self._power.compute_s)
@@ -128,17 +126,19 @@ class Station:
     def _radio(self) -> Process:
         while self._queue:
             journey, frame = self._queue[0]
+            began_s = self._clock.now
             status = yield from self._send_frame(journey, frame)
+            self._spare_s -= self._clock.now - began_s
             self._queue.popleft()
             self._finish(journey, status)
 
     def _send_frame(self, journey: Journey, frame: Frame) -> Attempt:
         """A frame counts as delivered once a segment has arrived. The edge uses what it has."""
         feedback, key = self._world.scenario.feedback, (frame.node, frame.frame)
-        backoff, duration_s = journey.due.backoff, self._world.scenario.duration_s
-        last_s = max(duration_s, journey.due.time_s) + GRACE * duration_s
-        if self._medium.next_start_s(self._clock.now, 0.0) > last_s:
+        # Queues drain after the run's end, but not for so long that they hide an overload.
+        if self._spare_s <= 0 or self._medium.spare_s <= 0:
             return "backlog"
+        backoff = journey.due.backoff
         for start, end in pairwise([0, *frame.ends]):
             status = yield from self._send_segment(journey, frame, start, end, backoff)
             if status != "delivered":

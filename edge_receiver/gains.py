@@ -43,7 +43,9 @@ def _pool_pilots(segments: list[Segment], scattered_share: float) -> Equalised:
     worth = noise / left.diagonal()
     received = list(map(_undo, segments, gains.tolist(), worth.tolist()))
     # What error is left is shared by neighbouring segments, and adds up over all their symbols.
-    penalties = 1 + np.maximum(left @ (lengths / noise), lengths / worth) / 2
+    # But those also bear witness to the gain, so it costs at most half the evidence.
+    shared = np.maximum(left @ (lengths / noise), lengths / worth)
+    penalties = np.maximum(1 + shared / (2 + shared), 1 + 1 / worth)
     return Equalised(received, penalties.tolist(), received[-1].snr + 1 / received[-1].pilots)
 
 

@@ -77,7 +77,7 @@ def remarks(summary: dict[str, Any]) -> list[str]:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in summary["dropped"].items())
         lines.append(f"Lost frames count as wrong: {causes}.")
     if "backlog" in summary["dropped"]:
-        lines.append("Backlog is frames still queued when the run ended: a sign of overload.")
+        lines.append("Backlog is frames for which the run had no airtime left: an overload.")
     if outside := summary["frames_outside_calibration"]:
         lines.append(f"{outside:,} frames met an SNR outside the calibrated -25 to 25 dB.")
     if rejected := summary["rejected_messages"]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shared.bundle import SEEN, Bundle, checksum
+from shared.copies import sort_out_copies
 from shared.datasets import match_classes, open_images
 from shared.errors import InputError
 from shared.images import Pixels, prepare
@@ -27,9 +28,10 @@ class Workload:
         try:
             self.images = open_images(self.data, "test")
             labels = match_classes(self.images, self.bundle.classes)
+            digests = self.images.digests()
+            sort_out_copies(self.data, self.images, digests)
         except InputError as error:
             raise InputError(f"data: {error}") from None
-        digests = self.images.digests()
         seen = np.concatenate(list(self.bundle.tensors(SEEN).values()))
         self._kept = np.flatnonzero(~(np.isin(digests, seen) & skip_seen))
         if not len(self._kept):

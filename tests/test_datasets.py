@@ -14,7 +14,8 @@ import ssac
 from shared.datasets import match_classes, open_images
 from shared.errors import InputError
 from shared.images import prepare, read_image
-from tests.helpers import command
+from shared.workload import Workload
+from tests.helpers import command, write_fashion_folder
 
 PATTERN = (np.arange(32 * 48).reshape(32, 48) // 6).astype(np.uint8)
 COLOURS = np.dstack([PATTERN, 255 - PATTERN, PATTERN // 2])
@@ -230,3 +231,10 @@ def test_a_named_set_downloads_once(tmp_path, monkeypatch):
     monkeypatch.setenv("SSAC_CACHE", str(tmp_path / "other"))
     with pytest.raises(InputError, match="Could not download"):
         open_images("fashion", "test")
+
+
+def test_a_run_refuses_a_class_that_links_to_another(tmp_path):
+    write_fashion_folder(tmp_path, ["Trouser", "Bag"], [5, 5])
+    (tmp_path / "Bag/compare").symlink_to("../Trouser")
+    with pytest.raises(InputError, match="10 files show an image that is also in another class"):
+        Workload("fashion", str(tmp_path))

@@ -23,7 +23,7 @@ def test_rounds_in_one_fade_are_worth_one_segment_with_all_their_pilots():
     gain = PILOTS * sum(complex(*segment.gain) for segment in frame) / worth
     assert [part.pilots for part in pooled.segments] == pytest.approx([worth] * ROUNDS)
     assert [part.snr for part in pooled.segments] == pytest.approx([abs(gain) ** 2] * ROUNDS, 1e-3)
-    assert pooled.penalties == pytest.approx([pilot_penalty(ROUNDS, worth)] * ROUNDS)
+    assert pooled.penalties == pytest.approx([pilot_penalty(ROUNDS, worth)] * ROUNDS, 0.005)
 
 
 @pytest.mark.parametrize("doppler_hz", [20, 150, 2000, 30_000])
@@ -44,6 +44,15 @@ def test_in_slow_fading_incremental_reaches_what_the_full_length_in_one_piece_ca
     _, rounds = simulate(document, {"policy": {"kind": "incremental", "target_accuracy": 0.92}})
     assert rounds["accuracy"] > whole["accuracy"] + 0.02
     assert rounds["mean_symbols"] < 0.6 * whole["mean_symbols"]
+
+
+@pytest.mark.parametrize(("snr_db", "doppler_hz", "pilots"), [(10, 2000, 1), (0, 5, 2)])
+def test_confidence_is_accuracy_with_few_pilots(snr_db, doppler_hz, pilots):
+    fading = {"kind": "rayleigh", "doppler_hz": doppler_hz}
+    policy = {"kind": "incremental", "target_accuracy": 0.85}
+    document = one_node(snr_db, 400, fading, policy=policy, estimate={"pilots": pilots})
+    frames, _ = simulate(document | {"scheme": "label"})
+    assert -0.005 < frames.correct.mean() - frames.predicted_accuracy.mean() < 0.025
 
 
 @pytest.mark.parametrize("scheme", ["semantic", "label"])

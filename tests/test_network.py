@@ -58,7 +58,7 @@ def test_saturated_tdma_carries_frames_in_inverse_proportion_to_length(symbols):
     sent = frames.dropna(subset="sent_s").sort_values("sent_s")
     assert len(sent) == pytest.approx(20_000 / symbols, abs=12)
     assert np.diff(sent.sent_s).min() == pytest.approx(symbols / 1000)
-    assert set(frames.status) == {"delivered", "queue_full"}
+    assert set(frames.status) == {"delivered", "queue_full", "backlog"}
     assert np.ptp(sent.node.value_counts()) <= 1
 
 
@@ -193,8 +193,24 @@ def test_queues_that_drain_after_the_run_do_not_hide_an_overload():
     document = one_node(5, 30, node={"count": 100, "fps": 1}, medium=medium)
     _, frames, _ = drive_channel(document, np.ones(18))
     capacity = 30 * 1600 / (18 + 8 + 2)
-    assert frames.status.eq("delivered").sum() == pytest.approx(capacity, rel=0.015)
+    assert frames.status.eq("delivered").sum() == pytest.approx(capacity, abs=1)
     assert set(frames.status) == {"delivered", "backlog"}
+
+
+def test_a_slow_link_of_its_own_carries_only_what_fits_the_run():
+    document = one_node(5, 3, medium={"symbol_rate_hz": 130, "header_bits": 0})
+    _, frames, _ = drive_channel(document, np.ones(18))
+    assert frames.status.eq("delivered").sum() == pytest.approx(3 * 130 / (18 + 8), abs=1)
+
+
+@pytest.mark.parametrize("kind", ["dedicated", "tdma", "aloha"])
+def test_a_medium_with_room_leaves_no_backlog(kind):
+    medium = {"kind": kind, "symbol_rate_hz": 500} | (
+        {"backoff_slots": 1} if kind == "aloha" else {}
+    )
+    for seed in range(20):
+        document = one_node(10, 2, node={"count": 10, "fps": 1}, medium=medium, seed=seed)
+        assert "backlog" not in set(drive_channel(document, np.ones(12))[1].status)
 
 
 @pytest.mark.parametrize(

@@ -145,7 +145,7 @@ def timed(read, name, times, **options):
         (1, "time of day|ns-3 time (s)|ns3_time|gps_day_seconds|seconds_since_day_start"),
         (1, "Time (US/Eastern)|time(s)|second of day|min time [s]|GPS time of week|t1"),
         (1e-3, "Time (ms)|Time of arrival (ms)|Time of week (ms)|time_of_day_ms|ms_of_day"),
-        (1e-3, "timeMs|time [mS]|millis|t1_ms|Time (ms since start)|time_ms (UTC)|time/ms"),
+        (1e-3, "timems|timeMs|time [mS]|millis|t1_ms|Time (ms since start)|time_ms (UTC)|time/ms"),
         (1e-6, "time_us|Time (\u00b5s)|timestamp_us_rx|us since boot"),
         (60, "Minute(s)|time in minutes|t [min]"),
         (86_400, "day of year|number of days"),
@@ -329,3 +329,8 @@ def test_any_text_gives_a_trace_or_a_clear_error(read, header, body, options):
         message = found.describe(1)
         assert not np.isinf(values(found)).any()
     assert "trace.csv" in message
+
+
+def test_the_header_that_pandas_gives_an_unnamed_series_is_no_sample(read):
+    for options in (NUMBERED, PERIODIC | {"column": 2}):
+        assert values(read(",0\n0,5\n1,6\n2,7\n", **options)) == [5, 6, 7]

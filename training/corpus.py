@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from shared.copies import sort_out_copies
 from shared.datasets import ImageSet, open_images
-from shared.errors import InputError, printable
+from shared.errors import InputError
 from shared.images import Pixels, prepare
 
 MAX_CLASSES = 200
 VALIDATION_SHARE, TEST_SHARE = 0.2, 0.15
 MAX_HELD_OUT = 3000
-# Public sets hold the odd image under two labels. More than this share of a class is a misfiling.
-MAX_DISPUTED_SHARE = 0.05
 
 Indices = NDArray[np.int64]
 
@@ -40,35 +39,15 @@ def read_corpus(data: str, max_size: int, seed: int) -> Corpus:
             f"{data}: training needs 2 to {MAX_CLASSES} classes, and found {len(images.classes)}."
         )
     digests = images.digests()
-    distinct = _distinct(data, images, digests)
+    distinct, conflict = sort_out_copies(data, images, digests)  # so none leaks between parts
+    if conflict:
+        print(conflict)
     train, validation = _split(images.labels, distinct, not images.has_test_split, seed)
     if len(validation) < 2:
         raise InputError(f"{data}: too few different images. Give at least 5 for each class.")
     pixels = _read_pixels(images, max_size)
     images.verify()
     return Corpus(images.classes, images.names, pixels, images.labels, digests, train, validation)
-
-
-def _distinct(data: str, images: ImageSet, digests: NDArray[np.uint64]) -> Indices:
-    """One copy of each image, so that none leaks between parts, and none that has two labels."""
-    labels = images.labels
-    _, firsts, group = np.unique(digests, return_index=True, return_inverse=True)
-    strays = np.flatnonzero(labels != labels[firsts[group]])
-    disputed = np.isin(group, group[strays])
-    if len(strays):
-        shares = np.bincount(labels, disputed) / np.maximum(np.bincount(labels), 1)
-        pairs = "".join(
-            "\n  " + printable(f"{images.names[firsts[group[i]]]} = {images.names[i]}")
-            for i in strays[:10]
-        )
-        conflict = f"{disputed.sum():,} files show an image that is also in another class"
-        if worst := [images.classes[i] for i in np.flatnonzero(shares > MAX_DISPUTED_SHARE)]:
-            raise InputError(
-                f"{data}: {conflict}, which is over {MAX_DISPUTED_SHARE:.0%} of "
-                f"{', '.join(worst)}. Keep each image in one class. For example:{pairs}"
-            )
-        print(f"{conflict}, and are left out. For example:{pairs}")
-    return np.sort(firsts[~disputed[firsts]])
 
 
 def _split(

@@ -33,6 +33,9 @@ class Header:
 
 def find_header(sample: list[Row], separator: str | None, wanted: list[str]) -> Header:
     """`sample` is the first rows that hold anything, and `wanted` the columns asked for by name."""
+    line, cells = sample[0]
+    if len(cells) > 1 and cells == ["", *map(str, range(len(cells) - 1))]:
+        return Header(line, len(cells), cells, cells=cells)  # pandas numbers unnamed columns
     data = _data_rows(sample)
     start, model = data[0][0], data[-1][1]
     # A later row may add a note, but a further number may be half of a decimal comma.

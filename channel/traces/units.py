@@ -30,7 +30,7 @@ def unit_of(word: str) -> str | None:
 def units_in(name: str) -> set[str | None]:
     """The units that a name may mean. None stands for one that is scaled, unknown or doubtful."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])|_", " ", name).lower()
-    name = _NOT_UNITS.sub(" ", name)
+    name = _NOT_UNITS.sub(" ", re.sub(r"\b(time|timestamp)([mun]s)\b", r"\1 \2", name))
     bracketed = [_units(part) for part in re.findall(r"[(\[]([^()\[\]]*)", name)]
     return set().union(*bracketed) or _units(re.sub(r"[(\[][^()\[\]]*", " ", name))
 
