@@ -18,7 +18,7 @@ from shared.errors import run_command
 
 # Further rounds of one symbol each, after a first of two.
 ROUNDS = 8
-STEPS, BATCH, TRIALS = 2000, 1024, 200_000
+SEARCHES, STEPS, BATCH, TRIALS = 6, 2000, 1024, 200_000
 # Near the optimum for a target of 85%: the edge's confidence at a stop, and a symbol's price.
 THRESHOLD, PRICE = 0.75, 0.09
 
@@ -80,22 +80,29 @@ def optimise(classes: int, bits: float) -> FeedbackCode:
     return code
 
 
+@torch.no_grad()
+def symbols_for(code: FeedbackCode, share: float) -> float:
+    """The mean symbols with which that share of labels arrives."""
+    confidence = code.confidence(TRIALS)
+    curve = [outcome(confidence, threshold, 1e-6) for threshold in np.arange(0.5, 1, 0.02)]
+    arrived, symbols = np.array(curve).T
+    return float(np.interp(share, arrived, symbols))
+
+
 def main() -> None:
     parser = command_parser("benchmarks.feedback", __doc__)
     parser.add_argument("--model", default="cifar10", help="for its classes and clean accuracy")
-    parser.add_argument("--accuracy", type=float, default=0.865, help="default: 0.865")
+    parser.add_argument("--accuracy", type=float, default=0.866, help="default: 0.866")
     add_folders(parser)
     arguments = parser.parse_args()
     bundle, rows = Bundle(arguments.model), []
     clean, classes = bundle.table.clean_accuracy, len(bundle.classes)
     luck = (1 - clean) / (classes - 1)
+    share = (arguments.accuracy - luck) / (clean - luck)
     torch.manual_seed(0)
     for bits in (1, 2, math.inf):
-        confidence = optimise(classes, bits).requires_grad_(False).confidence(TRIALS)
-        curve = [outcome(confidence, threshold, 1e-6) for threshold in np.arange(0.5, 1, 0.02)]
-        arrived, symbols = np.array(curve).T
-        needed = np.interp(arguments.accuracy, luck + arrived * (clean - luck), symbols)
-        rows.append({"answer_bits": bits, "accuracy": arguments.accuracy, "symbols": needed})
+        found = [symbols_for(optimise(classes, bits), share) for _ in range(SEARCHES)]
+        rows.append({"answer_bits": bits, "best_symbols": min(found), "worst_symbols": max(found)})
     arguments.out.mkdir(parents=True, exist_ok=True)
     write_table(arguments.out / "feedback.csv", rows)
 
