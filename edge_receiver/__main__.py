@@ -31,7 +31,10 @@ def main() -> int:
         from edge_receiver.edge import Edge  # imports torch, which --help should not wait for
 
         welcome, scenario = peer.join(Hello("edge"))
-        edge = Edge(scenario, open_workload(scenario), plugins, welcome.notes)
+        workload = open_workload(scenario)
+        if not arguments.supervised:  # a launcher has checked them, and sensors must start quickly
+            workload.images.verify()
+        edge = Edge(scenario, workload, plugins, welcome.notes)
         edge.begin(out)
         view = choose_view(scenario, welcome.paced, arguments.quiet)
         peer.send(edge.ready)

@@ -37,8 +37,6 @@ def main() -> int:
         welcome, scenario = peer.join(Hello("sensor", arguments.node, *arguments.part))
         nodes = scenario.expand()
         camera = Camera(open_workload(scenario))
-        if not arguments.supervised:  # a launcher has checked them
-            camera.workload.images.verify()
         sensor = Sensor(scenario, [nodes[index] for index in welcome.nodes], camera, plugins)
         peer.send(sensor.ready)
         while True:
