@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from channel import links, mobility
 from channel.fading import Fading
+from channel.input_files import fingerprint_files
 from channel.interference import Interference
 from channel.mobility import Route
 from channel.ns2 import read_movements
@@ -52,6 +53,7 @@ class Deployment:
         self._movements: dict[str, dict[int, Route]] = {}
         self.interference = Interference(scenario.interference)
         self.paths = [self._build(node) for node in scenario.expand()]
+        self.scenario = fingerprint_files(scenario)  # once their readers have checked their size
         self.notes = [trace.describe(scenario.duration_s) for trace in self._traces.values()]
 
     def _build(self, node: Node) -> Propagation:

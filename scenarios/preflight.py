@@ -6,7 +6,6 @@ from channel.deployment import Deployment
 from channel.energy import Power
 from edge_receiver.records import resolve
 from sensor_node.sensor import Camera, Sensor
-from shared.input_files import fingerprint_files
 from shared.plugins import Plugins
 from shared.process import cores
 from shared.schema.scenario import Scenario
@@ -31,7 +30,7 @@ def preflight(scenario: Scenario, plugins: Plugins, camera: Camera | None = None
         camera = Camera(open_workload(scenario))
         camera.workload.bundle.verify()
         camera.workload.images.verify()
-    scenario = resolve(fingerprint_files(scenario), camera.workload)
+    scenario = resolve(scenario, camera.workload)
     if scenario.device == "cuda":
         from shared.networks.loading import choose_device  # imports torch
 
@@ -40,7 +39,8 @@ def preflight(scenario: Scenario, plugins: Plugins, camera: Camera | None = None
     sensor = Sensor(scenario, nodes, camera, plugins)
     for node, macs in zip(nodes, sensor.ready.macs, strict=True):
         Power(node, macs)
-    return Checked(scenario, camera, sensor, Deployment(scenario, plugins))
+    deployment = Deployment(scenario, plugins)
+    return Checked(deployment.scenario, camera, sensor, deployment)
 
 
 def sensor_processes(scenario: Scenario) -> int:

@@ -15,7 +15,6 @@ from shared.bundle import shipped_models
 from shared.datasets import NAMED
 from shared.errors import InputError, suggest
 from shared.implied import forget_implied, pin_given
-from shared.input_files import fingerprint_files
 from shared.overrides import (
     among_options,
     assign,
@@ -202,4 +201,4 @@ def scenario_from_arguments(arguments: argparse.Namespace) -> Scenario:
         *map(parse_assignment, arguments.set),
         *(pair for pair in options if pair[1] is not None),
     ]
-    return fingerprint_files(load_scenario(arguments.scenario, changes))
+    return load_scenario(arguments.scenario, changes)

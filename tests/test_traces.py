@@ -1,3 +1,5 @@
+import hashlib
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +9,7 @@ from channel.traces import trace
 from channel.traces.trace import Trace
 from shared.errors import InputError
 from shared.schema.links import TraceLink
-from tests.helpers import drive_channel, one_node
+from tests.helpers import drive_channel, one_node, simulate
 
 TIMED = {"column": "snr", "time_column": "time"}
 NUMBERED = {"column": 2, "time_column": 1}
@@ -334,3 +336,11 @@ def test_any_text_gives_a_trace_or_a_clear_error(read, header, body, options):
 def test_the_header_that_pandas_gives_an_unnamed_series_is_no_sample(read):
     for options in (NUMBERED, PERIODIC | {"column": 2}):
         assert values(read(",0\n0,5\n1,6\n2,7\n", **options)) == [5, 6, 7]
+
+
+def test_a_run_refuses_an_oversized_file_before_it_is_fingerprinted(tmp_path, monkeypatch):
+    (path := tmp_path / "trace.csv").write_text("1\n" * 6)
+    monkeypatch.setattr(trace, "MAX_BYTES", 10)
+    monkeypatch.delattr(hashlib, "file_digest")
+    with pytest.raises(InputError, match="limit"):
+        simulate(one_node(node={"link": {"kind": "trace", "path": str(path), **PERIODIC}}))

@@ -1,7 +1,6 @@
 """Fingerprint a scenario's trace and movement files, so that a repeat notices a change."""
 
 import hashlib
-import os
 
 from shared.errors import InputError
 from shared.schema.links import Ns2Movements, TraceLink
@@ -13,8 +12,7 @@ def fingerprint_files(scenario: Scenario) -> Scenario:
     specs = (spec for node in scenario.nodes for spec in (node.link, node.mobility))
     paths = {spec.path for spec in specs if isinstance(spec, TraceLink | Ns2Movements)}
     earlier, found = dict(scenario.file_fingerprints), []
-    # A file that cannot be read is reported by its reader, with the node that names it.
-    for path in sorted(p for p in paths if os.path.isfile(p) and os.access(p, os.R_OK)):
+    for path in sorted(paths):
         with open(path, "rb") as file:
             fingerprint = hashlib.file_digest(file, "sha256").hexdigest()[:16]
         if earlier.get(path, fingerprint) != fingerprint:
