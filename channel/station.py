@@ -62,7 +62,7 @@ class Station:
         self._world, self._path, self._node, self._budget = world, path, path.node, budget
         self._clock, self._exchange, self._medium = world.clock, world.exchange, world.medium
         self._fail_s = math.inf if path.node.group.fail_s is None else path.node.group.fail_s
-        self._power = Power(path.node, macs, min(world.scenario.duration_s, self._fail_s))
+        self._power = Power(path.node, macs, path.node.end_s(world.scenario.duration_s))
         self._noise_key, self._round_key = (
             stream(world.scenario.seed, path.node.name, use) for use in ("noise", "rounds")
         )

@@ -70,9 +70,8 @@ class Classifier:
             if earlier and earlier.settled:
                 continue
             so_far = [*earlier.segments, segment] if earlier else [segment]
-            fading = node.group.link.fading
             reception = self._open[key] = Reception(
-                so_far, equalise_frame(so_far, fading.scattered_share if fading else 0.0)
+                so_far, equalise_frame(so_far, node.scattered_share)
             )
             if scheme := self._schemes.get(segment.node):
                 self._decode_scheme(scheme, reception)

@@ -166,7 +166,7 @@ class Tally:
         elif totals.flat_at_s is not None:
             lived_s = totals.flat_at_s - group.join_s
         elif complete:
-            lived_s = min(self._scenario.duration_s, group.fail_s or math.inf) - group.join_s
+            lived_s = node.end_s(self._scenario.duration_s) - group.join_s
         else:
             return None
         return group.battery_j * lived_s / totals.energy_j

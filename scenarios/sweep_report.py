@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas
+from matplotlib.axes import Axes
 
 from scenarios.pages import write_page
 from scenarios.study import Plan, read_plan
@@ -80,38 +81,25 @@ def _draw(results: Any, plan: Plan, metric: str, stem: Path) -> Iterator[Path]:
     _, title, factor = FIGURES[metric]
     every_panel = _groups(results, by_panel)
     labels = [label for label, _ in _groups(results, by_curve)]
+
+    def draw_panel(panel: Axes, heading: str, rows: Any) -> None:
+        for label, own in _groups(rows, by_curve):
+            own = own.sort_values(along) if along in numeric else own
+            x = own[along] if along in numeric else own[along].astype(str) if along else [""]
+            y, *band = (factor * own[f"{metric}{end}"] for end in ("", "_low", "_high"))
+            curve(panel, labels.index(label), label, x, y, band, along in numeric and len(own) > 1)
+        x_label = _AXIS_LABELS.get(str(along).split(".")[-1].lower(), along)
+        panel.set(xlabel=x_label, ylabel=title, title=heading)
+        if metric != "accuracy" and rows[metric].max() > 10 * rows[metric].min() > 0:
+            log_axis(panel, "y")
+
     for page, first in enumerate(range(0, len(every_panel), PANELS_A_PAGE), 1):
         panels = every_panel[first : first + PANELS_A_PAGE]
         paths = [Path(f"{stem}{f'-{page}' if first else ''}.{kind}") for kind in ("pdf", "svg")]
         columns = min(3, len(panels))
         with figure(paths, columns, -(-len(panels) // columns)) as axes:
             for panel, (heading, rows) in zip(axes, panels, strict=False):
-                for label, own in _groups(rows, by_curve):
-                    own = own.sort_values(along) if along in numeric else own
-                    x = (
-                        own[along]
-                        if along in numeric
-                        else own[along].astype(str)
-                        if along
-                        else [""]
-                    )
-                    y, *band = (factor * own[f"{metric}{end}"] for end in ("", "_low", "_high"))
-                    curve(
-                        panel,
-                        labels.index(label),
-                        label,
-                        x,
-                        y,
-                        band,
-                        along in numeric and len(own) > 1,
-                    )
-                panel.set(
-                    xlabel=_AXIS_LABELS.get(str(along).split(".")[-1].lower(), along),
-                    ylabel=title,
-                    title=heading,
-                )
-                if metric != "accuracy" and rows[metric].max() > 10 * rows[metric].min() > 0:
-                    log_axis(panel, "y")
+                draw_panel(panel, heading, rows)
             for unused in axes[len(panels) :]:
                 unused.set_visible(False)
         yield paths[-1]

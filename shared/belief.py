@@ -27,8 +27,7 @@ class Belief:
     """
 
     def __init__(self, node: Node) -> None:
-        fading = node.group.link.fading
-        self._scattered_share = fading.scattered_share if fading else 0.0
+        self._scattered_share = node.scattered_share
         self._error_db = node.estimate.error_db
         self._frames, self.mean_db, self._variance = 0, 0.0, 0.0
         self.centre_db, self.trust = 0.0, 1.0

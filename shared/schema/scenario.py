@@ -88,6 +88,15 @@ class Node:
         """
         return self.estimate.pilots if self.group.link.fading else 0
 
+    @property
+    def scattered_share(self) -> float:
+        fading = self.group.link.fading
+        return fading.scattered_share if fading else 0.0
+
+    def end_s(self, duration_s: float) -> float:
+        """When it fails, or else when the run ends."""
+        return duration_s if self.group.fail_s is None else min(duration_s, self.group.fail_s)
+
 
 class Provenance(Section):
     """What a run used. A run writes this into its copy of the scenario."""
