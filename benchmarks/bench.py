@@ -8,15 +8,15 @@ from typing import Any
 import pandas
 from matplotlib.axes import Axes
 
-from scenarios.digest import read_frames
-from scenarios.dispatch import store
-from scenarios.intervals import Estimate
-from scenarios.points import run_point
-from scenarios.study import POINTS, Point, Study, expand, failure_of
-from scenarios.tables import estimate, sum_frames
 from shared.arguments import command_parser
 from shared.errors import RunError
 from shared.plotting import curve
+from ssac.report.digest import read_frames
+from ssac.study.dispatch import store
+from ssac.study.intervals import Estimate
+from ssac.study.plan import POINTS, Point, Study, expand, failure_of
+from ssac.study.points import run_point
+from ssac.study.tables import estimate, sum_frames
 
 RESULTS = Path(__file__).parent.parent / "docs" / "results"
 PLUGINS = [Path(__file__).with_name("shuffled.py")]
@@ -71,7 +71,7 @@ class Bench:
         return expanded.plan.points
 
     def run(self, scenario: str | dict[str, Any], seeds: int, **changes: Any) -> Any:
-        """Sums over frames for each seed and image, as `scenarios.tables.estimate` takes them."""
+        """Sums over frames for each seed and image, as `ssac.study.tables.estimate` takes them."""
         return sum_frames(self._work, self.points(scenario, seeds, changes))
 
     def frames(self, scenario: str | dict[str, Any], seeds: int, **changes: Any) -> Any:

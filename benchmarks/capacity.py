@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.bench import Bench, parser_for
-from scenarios.tables import estimate, with_interval
+from shared.config.scenario_file import load_scenario
 from shared.errors import run_command
-from shared.scenario_file import load_scenario
+from ssac.study.tables import estimate, with_interval
 
 SCENARIO, SEEDS, DURATION_S = "crowded_field", 5, 10
 POWERS_DBM = (-22, -28)

@@ -11,12 +11,12 @@ from PIL import Image
 
 from benchmarks.bench import Bench, parser_for
 from benchmarks.links import awgn, one_camera
-from scenarios.tables import estimate, with_interval
+from shared.config.schema.methods import Jpeg
+from shared.data.workload import Workload
 from shared.errors import run_command
 from shared.inference import SensorModel
-from shared.schema.methods import Jpeg
 from shared.schemes.digital import compress
-from shared.workload import Workload
+from ssac.study.tables import estimate, with_interval
 
 SNRS_DB = (0, 8, 8.5, 9, 9.5, 10, 11, 25)
 SEEDS, FRAMES = 2, 150

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from shared.schema.network import Measured
+from shared.config.schema.network import Measured
 
 TRACE_S = 1180
 

@@ -7,8 +7,8 @@ import pandas
 
 from benchmarks.bench import Bench, Frontier, parser_for
 from benchmarks.links import awgn, one_camera, rayleigh
-from scenarios.tables import estimate, with_interval
 from shared.errors import run_command
+from ssac.study.tables import estimate, with_interval
 
 LINKS = {"AWGN, 0 dB": awgn(0), "slow Rayleigh, 10 dB": rayleigh(10, 0.01)}
 SEEDS, FRAMES = 5, 2000

@@ -8,9 +8,9 @@ from typing import Any
 
 from benchmarks.bench import Bench, accuracy_curve, parser_for
 from benchmarks.links import awgn, one_camera, rayleigh
-from scenarios.tables import estimate, with_interval
 from shared.errors import run_command
 from shared.plotting import figure, log_axis
+from ssac.study.tables import estimate, with_interval
 
 LINKS = {"AWGN, 0 dB": awgn(0), "slow Rayleigh, 10 dB": rayleigh(10, 0.01)}
 SEEDS, FRAMES, DIGITAL_FRAMES = 3, 2000, 150

@@ -2,7 +2,7 @@
 
 from sensor_node.policies import Choice, Context
 from sensor_node.pssg import Pssg
-from shared.schema import methods
+from shared.config.schema import methods
 from shared.signals import Floats
 from shared.wire import Grant
 

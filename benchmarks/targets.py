@@ -9,8 +9,8 @@ from typing import Any
 
 from benchmarks.bench import Bench, Frontier, parser_for
 from benchmarks.links import awgn, drive, one_camera, rayleigh
-from scenarios.tables import estimate, with_interval
 from shared.errors import run_command
+from ssac.study.tables import estimate, with_interval
 
 TARGETS = (0.85, 0.90, 0.93)
 SNRS_DB = (-5.0, 0.0, 5.0, 10.0)

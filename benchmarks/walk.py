@@ -6,9 +6,9 @@ Writes walk-MODEL.csv.
 from pathlib import Path
 
 from benchmarks.bench import Bench, Frontier, parser_for
-from scenarios.tables import estimate, with_interval
+from shared.config.scenario_file import load_scenario
 from shared.errors import run_command
-from shared.scenario_file import load_scenario
+from ssac.study.tables import estimate, with_interval
 
 SEEDS = 10
 FIXED_LENGTHS = (4, 8, 12, 16, 20, 24, 28, 32, 40, 48, 56, 64)

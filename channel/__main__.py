@@ -2,14 +2,14 @@
 
 import argparse
 
-from channel.deployment import Deployment
 from channel.hub import Hub
+from channel.propagation.deployment import Deployment
 from channel.server import Server
 from shared.arguments import command_parser
+from shared.config.scenario_file import add_scenario_arguments, scenario_from_arguments
 from shared.errors import RunError, printable, run_command
 from shared.plugins import Plugins
-from shared.process import DEFAULT_ADDRESS, Lifeline, add_process_arguments
-from shared.scenario_file import add_scenario_arguments, scenario_from_arguments
+from shared.transport.process import DEFAULT_ADDRESS, Lifeline, add_process_arguments
 
 
 def main() -> int:

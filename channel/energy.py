@@ -2,8 +2,8 @@
 
 import math
 
+from shared.config.schema.scenario import Node
 from shared.errors import InputError
-from shared.schema.scenario import Node
 
 
 class Power:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import zmq
 
-from shared import keys, wire
+from shared import wire
 from shared.errors import InputError
-from shared.process import set_heartbeat
+from shared.transport import keys
+from shared.transport.process import set_heartbeat
 from shared.wire import End, Message, Ping, VersionError, WireError
 
 PING_S = 0.25

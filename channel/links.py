@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from channel.fading import SPEED_OF_LIGHT_MPS
-from channel.mobility import Route
+from channel.propagation.fading import SPEED_OF_LIGHT_MPS
+from channel.propagation.mobility import Route
 from channel.traces.trace import Trace
+from shared.config.schema import links
+from shared.config.schema.scenario import Node, Scenario
 from shared.randomness import generator
-from shared.schema import links
-from shared.schema.scenario import Node, Scenario
 from shared.signals import Floats, to_db
 
 THERMAL_NOISE_DBM_PER_HZ = 10 * np.log10(1.380649e-23 * 290 * 1e3)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from channel.deployment import Deployment
-from shared.schema import network
-from shared.schema.scenario import Scenario
+from channel.propagation.deployment import Deployment
+from shared.config.schema import network
+from shared.config.schema.scenario import Scenario
 from shared.signals import SNR_GRID_DB
 
 _LEAST_SINR = 10 ** (float(SNR_GRID_DB[0]) / 10)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from shared.config.schema.scenario import Scenario
 from shared.errors import suggest
-from shared.schema.scenario import Scenario
 from shared.wire import Hello, Ready
 
 

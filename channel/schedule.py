@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from channel.deployment import Propagation
+from channel.propagation.deployment import Propagation
+from shared.config.schema.scenario import Node, Scenario
 from shared.randomness import complex_normal, stream, uniform
-from shared.schema.scenario import Node, Scenario
 from shared.signals import SNR_GRID_DB, Floats, to_db
 
 BLOCK = 128

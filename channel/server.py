@@ -4,12 +4,12 @@ import math
 import time
 from collections import defaultdict
 
-from channel.deployment import Deployment
 from channel.hub import Hub
+from channel.propagation.deployment import Deployment
 from channel.roster import RefusedError, Roster
 from channel.simulation import Simulation
 from shared.errors import RunError, explain
-from shared.process import POLL_S, REMIND_S, Lifeline, say
+from shared.transport.process import POLL_S, REMIND_S, Lifeline, say
 from shared.wire import Answers, End, Frames, Grant, Grants, Hello, Message, Ready, Welcome
 
 # The clock waits while the edge has this many batches in hand, so a slow edge slows the run.

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import simpy
 
-from channel.deployment import Deployment
 from channel.exchange import Exchange
 from channel.medium import build_medium, length_budgets
+from channel.propagation.deployment import Deployment
 from channel.station import Station, World
 
 # Stop this often to hand out grants, so that sensors work while the clock runs.

@@ -10,13 +10,13 @@ import numpy as np
 import simpy
 
 from channel.air import Sent
-from channel.deployment import Propagation
 from channel.energy import Power
 from channel.exchange import Exchange
 from channel.medium import Burst, Medium
+from channel.propagation.deployment import Propagation
 from channel.schedule import Due, schedule
+from shared.config.schema.scenario import Scenario
 from shared.randomness import mix, stream
-from shared.schema.scenario import Scenario
 from shared.signals import pilot_count
 from shared.wire import SYMBOL_BYTES, Frame, Grant, Outcome
 

@@ -3,16 +3,16 @@
 import contextlib
 from pathlib import Path
 
-from edge_receiver import records
 from edge_receiver.live import choose_view
-from edge_receiver.verdict import describe
 from shared.arguments import command_parser
+from shared.data.workload import open_workload
 from shared.errors import explain, run_command
-from shared.peer import Ended, Peer, add_peer_arguments
 from shared.plugins import Plugins
-from shared.process import POLL_S
+from shared.records import folder as records
+from shared.records.verdict import describe
+from shared.transport.peer import Ended, Peer, add_peer_arguments
+from shared.transport.process import POLL_S
 from shared.wire import Deliveries, End, Hello
-from shared.workload import open_workload
 
 
 def main() -> int:

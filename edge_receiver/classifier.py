@@ -8,12 +8,12 @@ import torch
 from edge_receiver.gains import Equalised, equalise_frame
 from edge_receiver.stopping import Stopper
 from shared.bundle import HEADROOM_KNOTS, Bundle
+from shared.config.schema import methods
+from shared.config.schema.scenario import Node, Scenario
 from shared.errors import InputError
 from shared.inference import SensorModel
 from shared.networks.loading import choose_device, load_decoder
 from shared.plugins import Plugins
-from shared.schema import methods
-from shared.schema.scenario import Node, Scenario
 from shared.schemes.base import Scheme
 from shared.schemes.catalogue import build_scheme
 from shared.schemes.label import LabelCode

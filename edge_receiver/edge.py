@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from edge_receiver import records
 from edge_receiver.classifier import Classifier
-from edge_receiver.records import FrameLog, Row, as_cell
-from edge_receiver.tally import Tally
+from shared.config.schema.scenario import Scenario
+from shared.data.workload import Workload, image_index
 from shared.plugins import Plugins
-from shared.schema.scenario import Scenario
+from shared.records import folder as records
+from shared.records.folder import FrameLog, Row, as_cell
+from shared.records.tally import Tally
 from shared.wire import Answers, Deliveries, Outcome, Ready
-from shared.workload import Workload, image_index
 
 
 class Scorer:

@@ -13,9 +13,9 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
-from edge_receiver.records import Row, from_cell
+from shared.config.schema.scenario import Scenario
 from shared.errors import printable
-from shared.schema.scenario import Scenario
+from shared.records.folder import Row, from_cell
 
 BARS = "▁▂▃▄▅▆▇█"
 SPARK_RANGE_DB = (-15.0, 15.0)

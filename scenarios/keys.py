@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shared.arguments import command_parser
 from shared.errors import run_command
-from shared.keys import make_keys
+from shared.transport.keys import make_keys
 
 
 def main() -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from shared.arguments import command_parser
+from shared.config.overrides import KINDED
+from shared.config.schema.scenario import Scenario
 from shared.errors import run_command
-from shared.overrides import KINDED
-from shared.schema.scenario import Scenario
 
 PAGE, SCHEMA = "scenario-reference.md", "scenario.schema.json"
 _INTRODUCTION = f"""# Scenario reference

@@ -11,7 +11,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="the folder that --out named")
     folder = parser.parse_args().folder.resolve()
 
-    from scenarios import run_report, study, sweep_report  # slow to import
+    from ssac.report import run_report, sweep_report  # slow to import
+    from ssac.study import plan as study  # slow to import
 
     is_sweep = (folder / study.PLAN).exists()
     print(f"Report: {(sweep_report if is_sweep else run_report).write_report(folder)}")

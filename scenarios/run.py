@@ -11,14 +11,14 @@ import signal
 import sys
 from pathlib import Path
 
-from edge_receiver import records
-from edge_receiver.verdict import describe
-from scenarios.launcher import Launcher
-from scenarios.preflight import preflight
 from shared.arguments import command_parser
+from shared.config.scenario_file import add_scenario_arguments, scenario_from_arguments
 from shared.errors import InputError, printable, run_command
 from shared.plugins import Plugins, add_plugin_argument, plugin_file
-from shared.scenario_file import add_scenario_arguments, scenario_from_arguments
+from shared.records import folder as records
+from shared.records.verdict import describe
+from ssac.launch.launcher import Launcher
+from ssac.launch.preflight import preflight
 
 
 def main() -> int:
@@ -55,7 +55,7 @@ def main() -> int:
     except KeyboardInterrupt:
         print(describe(launcher.summary, out))
         raise
-    from scenarios.run_report import write_report  # slow to import, so not before the first frame
+    from ssac.report.run_report import write_report  # slow to import, so not before the first frame
 
     print(describe(summary, out), flush=True)
     if not summary["complete"]:

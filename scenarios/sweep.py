@@ -6,41 +6,13 @@ After a kill, or with more seeds, the same command runs only the points that are
 """
 
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from shared.arguments import between, command_parser
+from shared.config.overrides import parse_assignment
 from shared.errors import printable, run_command
-from shared.overrides import parse_assignment
 from shared.plugins import add_plugin_argument, plugin_file
-
-if TYPE_CHECKING:
-    from scenarios.tables import Tables
-
-
-def run_study(
-    source: str | Path | Mapping[str, Any],
-    out: Path,
-    overrides: list[tuple[str, Any]],
-    plugin_files: list[Path],
-    workers: int | None = None,
-    scheduler: str | None = None,
-) -> "Tables":
-    # Imported late, so that --help is quick and the workers start before pandas loads.
-    from scenarios.dispatch import claim, run_points
-    from scenarios.study import expand, load_study
-
-    expanded = expand(*load_study(source), overrides, plugin_files, {})
-    claim(out, expanded.plan)
-    run_points(expanded, out, plugin_files, workers, scheduler)
-
-    from scenarios.sweep_report import write_outputs
-    from scenarios.tables import build_tables
-
-    tables = build_tables(out, expanded.plan)
-    write_outputs(out, expanded.plan, tables)
-    return tables
+from ssac.study.running import run_study
 
 
 def main() -> int:

@@ -5,12 +5,12 @@ import re
 
 from sensor_node.sensor import BATCH, Camera, Sensor
 from shared.arguments import command_parser
+from shared.data.workload import open_workload
 from shared.errors import run_command
-from shared.peer import Peer, add_peer_arguments
 from shared.plugins import Plugins
-from shared.process import POLL_S
+from shared.transport.peer import Peer, add_peer_arguments
+from shared.transport.process import POLL_S
 from shared.wire import Grant, Grants, Hello
-from shared.workload import open_workload
 
 
 def part(text: str) -> tuple[int, int]:

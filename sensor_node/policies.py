@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from shared.belief import Belief
+from shared.config.schema import methods
+from shared.config.schema.scenario import Node
 from shared.errors import InputError
-from shared.schema import methods
-from shared.schema.scenario import Node
 from shared.signals import SNR_GRID_DB, Floats, at_snr
 from shared.wire import Grant
 

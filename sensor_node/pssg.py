@@ -13,7 +13,7 @@ import numpy as np
 from sensor_node.policies import Choice, Context, Policy
 from sensor_node.pricing import PRICES, Pricer
 from shared.belief import Belief
-from shared.schema import methods
+from shared.config.schema import methods
 from shared.signals import Floats, at_snr
 from shared.statistics import aim_for
 from shared.wire import Grant

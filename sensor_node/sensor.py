@@ -12,17 +12,17 @@ from sensor_node import policies
 from sensor_node.codes import ClassifyHere, Code, LearnedCode
 from sensor_node.policies import Context, Policy
 from sensor_node.pssg import Pssg
+from shared.config.schema import methods
+from shared.config.schema.scenario import Node, Scenario
+from shared.data.workload import Workload, image_index
 from shared.errors import InputError
 from shared.inference import SensorModel
 from shared.plugins import Plugins
-from shared.process import cores
-from shared.schema import methods
-from shared.schema.scenario import Node, Scenario
 from shared.schemes.base import Payload, Scheme
 from shared.schemes.catalogue import build_scheme
 from shared.signals import Floats, normalise
+from shared.transport.process import cores
 from shared.wire import MAX_FRAME_SYMBOLS, MAX_HEADER_BYTES, Frame, Frames, Grant, Ready
-from shared.workload import Workload, image_index
 
 BATCH = 32
 REPLY_BYTES = 2**22

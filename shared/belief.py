@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from shared.schema.scenario import Node
+from shared.config.schema.scenario import Node
 from shared.signals import Floats, from_db, grid_weights, to_db
 from shared.wire import Grant
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
-from shared.datasets import ASSETS
+from shared.data.datasets import ASSETS
 from shared.errors import InputError, suggest
 from shared.signals import SNR_GRID_DB, Floats
 

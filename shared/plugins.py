@@ -11,8 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from shared.config.schema.base import Custom
 from shared.errors import InputError, suggest
-from shared.schema.base import Custom
 
 PluginSource = str | Path | ModuleType | type
 

@@ -14,16 +14,16 @@ import pandas
 from PIL import Image
 
 import ssac
-from channel.deployment import Deployment
+from channel.propagation.deployment import Deployment
 from channel.simulation import Simulation
-from scenarios.launcher import child_environment
-from scenarios.preflight import preflight
 from sensor_node.sensor import Camera
+from shared.config.scenario_file import load_scenario
+from shared.config.yaml_file import dump_yaml
+from shared.data.workload import Workload
 from shared.plugins import Plugins
-from shared.scenario_file import load_scenario
 from shared.wire import Answers, Frame
-from shared.workload import Workload
-from shared.yaml_file import dump_yaml
+from ssac.launch.launcher import child_environment
+from ssac.launch.preflight import preflight
 
 
 def one_node(snr_db=0, duration_s=10, fading=None, node=None, **top):
@@ -65,7 +65,7 @@ def fashion_camera():
 
 def simulate(source, changes=None, plugins=()):
     """Run all three roles here, on the default model. Gives the frames and the summary."""
-    from scenarios.inline import run_inline
+    from ssac.launch.inline import run_inline
 
     loaded = Plugins(plugins)
     with tempfile.TemporaryDirectory() as folder:

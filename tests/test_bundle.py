@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import ssac
+import ssac_home
 from shared.bundle import FILES, MODELS, Bundle, shipped_models
 from shared.errors import InputError
 from shared.inference import Graph
@@ -80,7 +81,8 @@ def test_a_sensor_turns_telemetry_off_and_needs_no_torch():
     code = "import os, sys, sensor_node.sensor\n"
     code += "print(os.environ['ORT_DISABLE_TELEMETRY'], 'torch' in sys.modules)"
     assert (
-        subprocess.check_output([sys.executable, "-c", code], cwd=ssac.ROOT, env={}) == b"1 False\n"
+        subprocess.check_output([sys.executable, "-c", code], cwd=ssac_home.ROOT, env={})
+        == b"1 False\n"
     )
 
 

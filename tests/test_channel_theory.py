@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from channel.fading import Fading
-from channel.mobility import Route
+from channel.propagation.fading import Fading
+from channel.propagation.mobility import Route
+from shared.config.schema.links import Rayleigh, Rician
 from shared.randomness import complex_normal, mix
-from shared.schema.links import Rayleigh, Rician
 from tests.helpers import drive_channel, one_node
 
 QPSK = np.exp(1j * np.pi / 4 * (2 * (np.arange(200) % 4) + 1))

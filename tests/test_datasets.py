@@ -11,10 +11,10 @@ import pytest
 from PIL import Image, ImageFile
 
 import ssac
-from shared.datasets import match_classes, open_images
+from shared.data.datasets import match_classes, open_images
+from shared.data.workload import Workload
 from shared.errors import InputError
 from shared.images import prepare, read_image
-from shared.workload import Workload
 from tests.helpers import command, write_fashion_folder
 
 PATTERN = (np.arange(32 * 48).reshape(32, 48) // 6).astype(np.uint8)

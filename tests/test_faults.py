@@ -3,8 +3,8 @@ import sys
 import pytest
 
 import ssac
-from edge_receiver import records
 from shared.errors import RunError
+from shared.records import folder as records
 from tests.faults import FRAMES, TARGETS, inflict
 from tests.helpers import one_node, simulate
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from channel.deployment import Deployment
 from channel.links import Shadowing
-from channel.ns2 import read_movements
+from channel.propagation.deployment import Deployment
+from channel.propagation.ns2 import read_movements
+from shared.config.scenario_file import load_scenario
 from shared.errors import InputError
 from shared.plugins import Plugins
-from shared.scenario_file import load_scenario
 from tests.helpers import drive_channel, one_node
 
 

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from shared.belief import Belief
-from shared.scenario_file import load_scenario
+from shared.config.scenario_file import load_scenario
+from shared.data.workload import image_index
 from shared.signals import SNR_GRID_DB
 from shared.wire import Grant
-from shared.workload import image_index
 from tests.helpers import fashion_camera, one_node, simulate
 
 

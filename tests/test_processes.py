@@ -13,9 +13,9 @@ import zmq
 
 import ssac
 from shared import wire
-from shared.keys import make_keys, secure
+from shared.data.workload import image_index
+from shared.transport.keys import make_keys, secure
 from shared.wire import Answers, Deliveries, End, Frame, Frames, Grants, Hello, Ready, Welcome
-from shared.workload import image_index
 from tests.helpers import (
     command,
     fashion_camera,

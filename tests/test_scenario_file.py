@@ -7,11 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ssac
+import ssac_home
 from scenarios import reference
+from shared.config.overrides import parse_assignment, sections
+from shared.config.scenario_file import SHIPPED, load_scenario
+from shared.config.yaml_file import dump_yaml, parse_yaml
 from shared.errors import InputError
-from shared.overrides import parse_assignment, sections
-from shared.scenario_file import SHIPPED, load_scenario
-from shared.yaml_file import dump_yaml, parse_yaml
 from tests.helpers import command, one_node, simulate, write_yaml
 
 NODE = "nodes:\n  - name: gate\n    link: {kind: constant, snr_db: 0}\n"
@@ -209,7 +210,7 @@ def test_shipped_scenarios_run_and_fit_the_json_schema(path):
 
 
 def test_the_generated_docs_are_current():
-    docs = ssac.ROOT / "docs"
+    docs = ssac_home.ROOT / "docs"
     assert (docs / reference.PAGE).read_text() == reference.page()
     assert json.loads((docs / reference.SCHEMA).read_text()) == reference.json_schema()
 

@@ -5,14 +5,14 @@ import pytest
 from PIL import Image
 from scipy import integrate, stats
 
-import ssac
+import ssac_home
 from shared.errors import InputError
 from shared.schemes import digital
 from shared.schemes.label import LabelCode, design
 from shared.signals import LENGTHS
 from tests.helpers import fashion_camera, one_node, simulate
 
-EXAMPLES = ssac.ROOT / "examples"
+EXAMPLES = ssac_home.ROOT / "examples"
 
 
 def test_the_learned_code_has_unit_power_at_every_length():

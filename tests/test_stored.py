@@ -7,9 +7,9 @@ import pandas
 import pytest
 
 import ssac
-from scenarios import run_report, sweep_report
-from scenarios.study import load_study
-from scenarios.tables import SHARES
+from ssac.report import run_report, sweep_report
+from ssac.study.plan import load_study
+from ssac.study.tables import SHARES
 from tests.helpers import one_node
 
 VERSIONS = sorted(Path(__file__).with_name("stored").iterdir())

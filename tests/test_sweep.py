@@ -9,12 +9,12 @@ import pytest
 from scipy.stats import binom
 
 import ssac
-from scenarios import sweep_report
-from scenarios.intervals import Estimate
-from scenarios.launcher import child_environment
-from scenarios.study import expand, load_study, read_plan
-from scenarios.tables import build_tables
 from shared.errors import InputError
+from ssac.launch.launcher import child_environment
+from ssac.report import sweep_report
+from ssac.study.intervals import Estimate
+from ssac.study.plan import expand, load_study, read_plan
+from ssac.study.tables import build_tables
 from tests.faults import alive
 from tests.helpers import command, finish, free_port, one_node, start, wait_until, write_yaml
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from channel.traces import trace
 from channel.traces.trace import Trace
+from shared.config.schema.links import TraceLink
 from shared.errors import InputError
-from shared.schema.links import TraceLink
 from tests.helpers import drive_channel, one_node, simulate
 
 TIMED = {"column": "snr", "time_column": "time"}

@@ -9,10 +9,10 @@ from safetensors.torch import save_file
 
 import ssac
 from shared.bundle import SEEN, Bundle
+from shared.data.workload import Workload
 from shared.errors import InputError
 from shared.networks.paper import PaperEncoder, kept_pairs
 from shared.signals import normalise
-from shared.workload import Workload
 from tests.helpers import command, one_node, simulate, write_fashion_folder
 from training import finetune as tuning
 from training import pipeline
@@ -20,7 +20,7 @@ from training.backbones import load_backbone
 from training.corpus import read_corpus
 from training.evaluate import evaluate
 from training.noise import add_noise
-from training.paper_recipe import Moments, VClub, prefix_mask, transmit
+from training.recipes.paper import Moments, VClub, prefix_mask, transmit
 from training.settings import Settings
 
 CPU = torch.device("cpu")

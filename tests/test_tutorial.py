@@ -6,6 +6,7 @@ import shlex
 import pandas
 
 import ssac
+import ssac_home
 from tests.helpers import command, start, summary_of, wait_until, write_fashion_folder
 
 OFFLINE = ("--backbone", "small-cnn", "--codec-steps", 150)
@@ -17,7 +18,7 @@ def test_tutorial(tmp_path, monkeypatch, capsys):
     (tmp_path / "drive.csv").write_text(
         "time,snr\n" + "".join(f"10:00:{s:02},{s % 9 - 2}\n" for s in range(20))
     )
-    text = (ssac.ROOT / "docs/tutorial.md").read_text()
+    text = (ssac_home.ROOT / "docs/tutorial.md").read_text()
     for name, language, body in re.findall(r"(?:`(\S+)`:\n\n)?```(\w+)\n(.*?)```", text, re.DOTALL):
         if language == "yaml":
             (tmp_path / name).write_text(body)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shared.copies import sort_out_copies
-from shared.datasets import ImageSet, open_images
+from shared.data.copies import sort_out_copies
+from shared.data.datasets import ImageSet, open_images
 from shared.errors import InputError
 from shared.images import Pixels, prepare
 

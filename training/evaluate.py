@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from edge_receiver.records import check_unused, new_folder
 from shared.arguments import between, command_parser
+from shared.data.workload import Workload
 from shared.errors import run_command
 from shared.inference import SensorModel
+from shared.records.folder import check_unused, new_folder
 from shared.signals import Floats
 from shared.statistics import mean_interval
-from shared.workload import Workload
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -21,14 +21,14 @@ from shared.networks.paper import kept_pairs
 from shared.signals import LENGTHS, Floats, Symbols
 from training.backbones import load_backbone
 from training.calibrate import fit_prenet, measure_table
-from training.compact_recipe import train_compact
 from training.corpus import Corpus, read_corpus
 from training.export import export_backbone, export_codec
 from training.features import extract_features
 from training.finetune import Tuning, finetune
 from training.head import fit_head
 from training.measure import Trial
-from training.paper_recipe import Moments, PaperSettings, train_paper
+from training.recipes.compact import train_compact
+from training.recipes.paper import Moments, PaperSettings, train_paper
 from training.settings import SMALL, Settings
 
 # The head and the codec gain nothing from more images than this. The paper also used 5,000.

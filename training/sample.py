@@ -3,7 +3,7 @@
 import numpy as np
 
 from shared.arguments import command_parser
-from shared.datasets import ASSETS, SAMPLE, open_images
+from shared.data.datasets import ASSETS, SAMPLE, open_images
 from shared.errors import run_command
 
 PER_CLASS = 200

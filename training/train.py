@@ -12,7 +12,7 @@ from pathlib import Path
 
 from shared.arguments import between, command_parser
 from shared.bundle import Bundle
-from shared.datasets import NAMED
+from shared.data.datasets import NAMED
 from shared.errors import InputError, run_command
 from shared.signals import SNR_GRID_DB
 from shared.statistics import wilson_interval

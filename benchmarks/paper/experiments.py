@@ -18,19 +18,19 @@ from benchmarks.paper import heads
 from benchmarks.paper.heads import Head
 from shared import bundle as files
 from shared.bundle import Bundle
+from shared.data.workload import Workload
 from shared.inference import SensorModel
 from shared.networks.loading import load_decoder
 from shared.networks.paper import RATES
 from shared.signals import LENGTHS, Floats, at_snr
 from shared.statistics import mean_interval
-from shared.workload import Workload
-from training.compact_recipe import train_compact
 from training.corpus import read_corpus
 from training.evaluate import DRAWS, evaluate
 from training.features import extract_features
 from training.measure import Trial
-from training.paper_recipe import Moments, PaperSettings
 from training.pipeline import Encoded, encode_corpus, torch_trial, train
+from training.recipes.compact import train_compact
+from training.recipes.paper import Moments, PaperSettings
 from training.settings import Settings
 
 SNRS_DB = [float(snr_db) for snr_db in range(-20, 26, 5)]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from shared.networks.paper import PaperDecoder, PaperEncoder
 from shared.signals import Floats
-from training.paper_recipe import (
+from training.recipes.paper import (
     Moments,
     PaperSettings,
     importance,

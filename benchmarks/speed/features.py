@@ -8,8 +8,8 @@ from typing import NamedTuple
 from benchmarks.links import awgn, one_camera
 from benchmarks.speed.ratios import fading_field
 from benchmarks.speed.watch import wall_s, watch_run
-from shared.workload import Workload
-from shared.yaml_file import dump_yaml
+from shared.config.yaml_file import dump_yaml
+from shared.data.workload import Workload
 
 PHOTOS = 300
 _API = "import sys, ssac; ssac.run(sys.argv[1], out=sys.argv[2], report=False).frames"

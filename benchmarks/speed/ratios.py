@@ -18,11 +18,11 @@ from benchmarks.speed import relay
 from benchmarks.speed.watch import output, python, wall_s, watch_run
 from channel.air import Sent, receive
 from channel.exchange import BATCH_EVENTS
-from channel.fading import Fading
+from channel.propagation.fading import Fading
+from shared.config.scenario_file import load_scenario
+from shared.config.schema.links import Rayleigh
+from shared.data.workload import Workload
 from shared.inference import SensorModel
-from shared.scenario_file import load_scenario
-from shared.schema.links import Rayleigh
-from shared.workload import Workload
 from training.evaluate import DRAWS, SNRS_DB, evaluate
 
 
@@ -149,8 +149,8 @@ _RESIDENT = "; import psutil; print(psutil.Process().memory_info().rss / 1e6)"
 _SENSOR = """import sys
 import shared.peer
 from sensor_node.sensor import *
-from shared.scenario_file import load_scenario
-from shared.workload import open_workload
+from shared.config.scenario_file import load_scenario
+from shared.data.workload import open_workload
 scenario = load_scenario("fading_walk", [("model", sys.argv[1]), ("data", sys.argv[2] or None)])
 sensor = Sensor(scenario, scenario.expand()[:1], Camera(open_workload(scenario)), Plugins())
 list(sensor.handle([Grant(0, 0, 0.0, 1.0, None, [])]))"""
@@ -178,8 +178,8 @@ def study(_: Workload) -> Iterator[Ratio]:
     """The sweep starts, and then its workers do, side by side."""
     with tempfile.TemporaryDirectory() as folder:
         whole = wall_s("-m", "scenarios.sweep", "policies", "--out", f"{folder}/whole")
-    start = wall_s("-c", "import scenarios.study, scenarios.dispatch") + wall_s(
-        "-c", "import scenarios.points, scenarios.inline"
+    start = wall_s("-c", "import scenarios.study, ssac.study.dispatch") + wall_s(
+        "-c", "import scenarios.points, ssac.launch.inline"
     )
     yield Ratio("process start-up, against the shipped study", "s", start, whole)
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import psutil
 
-from edge_receiver import records
-from scenarios.launcher import child_environment
+from shared.config.yaml_file import dump_yaml
 from shared.errors import RunError
-from shared.yaml_file import dump_yaml
+from shared.records import folder as records
+from ssac.launch.launcher import child_environment
 
 _HEADER_BYTES = len(",".join(records.Row._fields)) + 1
 POLL_S, MEMORY_EVERY_S = 0.01, 0.5

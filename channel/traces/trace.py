@@ -9,10 +9,10 @@ from channel.traces.cells import MISSING, parse_number
 from channel.traces.table import Column, read_columns
 from channel.traces.times import read_times
 from shared.bundle import checksum
+from shared.config.schema.links import TraceLink
+from shared.config.yaml_file import read_text
 from shared.errors import InputError
-from shared.schema.links import TraceLink
 from shared.signals import Floats
-from shared.yaml_file import read_text
 
 MAX_BYTES = 200_000_000
 SNR_RANGE_DB = (-40.0, 80.0)

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from shared.config.schema.scenario import Node
 from shared.images import Pixels
 from shared.inference import SensorModel
-from shared.schema.scenario import Node
 from shared.signals import Symbols
 from shared.wire import Grant
 

@@ -1,9 +1,9 @@
 """Build the scheme that a node asks for."""
 
+from shared.config.schema import methods
+from shared.config.schema.scenario import Node
 from shared.inference import SensorModel
 from shared.plugins import Plugins
-from shared.schema import methods
-from shared.schema.scenario import Node
 from shared.schemes import digital
 from shared.schemes.base import Scheme
 

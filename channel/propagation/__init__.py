@@ -1,0 +1,1 @@
+"""What lies between a node and the edge: routes, fading and interference."""

@@ -1,0 +1,45 @@
+"""Rayleigh and Rician fading by Clarke's model: a sum of waves arriving from all directions."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from channel.propagation.mobility import Route
+from shared.config.schema.links import FadingSpec
+from shared.signals import Floats, fade_correlation
+
+SPEED_OF_LIGHT_MPS = 299_792_458.0
+WAVES = 64
+
+
+class Fading:
+    """A gain with mean power 1 and autocorrelation `J0(2 pi f_D tau)`, as a function of time."""
+
+    def __init__(
+        self, spec: FadingSpec, route: Route | None, frequency_hz: float, rng: np.random.Generator
+    ) -> None:
+        self._shifts = np.cos(np.pi * (np.arange(WAVES) + rng.random(WAVES)) / WAVES)
+        self._phases = rng.random(WAVES)
+        self._direct = np.sqrt(1 - spec.scattered_share)
+        self._amplitude = np.sqrt(spec.scattered_share / WAVES)
+        self._steady_hz = spec.doppler_hz or spec.min_doppler_hz
+        self._route_s: Floats = np.zeros(1)
+        self._extra_cycles = np.zeros(1)
+        if route and spec.doppler_hz is None:
+            wavelengths = route.legs_m() * frequency_hz / SPEED_OF_LIGHT_MPS
+            extra = np.maximum(0, wavelengths - self._steady_hz * np.diff(route.time_s))
+            self._route_s, self._extra_cycles = route.time_s, np.concatenate([[0], extra.cumsum()])
+
+    def cycles(self, time_s: Floats) -> Floats:
+        """The maximum Doppler shift integrated over time, so that a change of speed is seamless."""
+        return self._steady_hz * time_s + np.interp(time_s, self._route_s, self._extra_cycles)
+
+    def gain(self, time_s: Floats) -> NDArray[np.complex128]:
+        turns = self.cycles(time_s)[:, None] * self._shifts + self._phases
+        angles = ((turns - np.floor(turns)) * (2 * np.pi)).astype(np.float32)
+        scattered = np.cos(angles).sum(1) + 1j * np.sin(angles).sum(1)
+        return np.asarray(self._direct + self._amplitude * scattered, dtype=np.complex128)
+
+    def correlation(self, earlier_s: Floats, time_s: Floats) -> Floats:
+        """Of the scattered part at two times. Beyond ten cycles it is under 0.1, and taken as 0."""
+        cycles = self.cycles(time_s) - self.cycles(earlier_s)
+        return np.where(cycles < 10, fade_correlation(cycles), 0.0)

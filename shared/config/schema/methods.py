@@ -1,0 +1,121 @@
+"""Policies, which choose a frame's length, and schemes, which turn an image into symbols."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from shared.config.schema.base import BY_KIND, Custom, Section, shorthand
+
+
+class _Policy(Section):
+    target_accuracy: float = Field(
+        0.9, gt=0, le=1, description="Over all the frames due from a node."
+    )
+
+    @field_validator("target_accuracy", mode="before")
+    @classmethod
+    def _read_percent(cls, value: object) -> object:
+        if isinstance(value, int | float) and 1 < value <= 100:
+            raise ValueError(f"give a share from 0 to 1, such as {value / 100:g}")
+        if isinstance(value, str) and value.endswith("%"):
+            return float(value[:-1]) / 100
+        return value
+
+
+class _Holding(_Policy):
+    margin: float | None = Field(
+        None,
+        ge=0,
+        le=0.5,
+        description="Added to the target. By default, 3/4 of the calibration's standard error.",
+    )
+
+
+class Pssg(_Holding):
+    """Holds the target with the fewest symbols, image by image, allowing for a stale estimate."""
+
+    kind: Literal["pssg"] = "pssg"
+
+
+class Incremental(_Holding):
+    """Sends a short prefix, and more for as long as the edge asks."""
+
+    kind: Literal["incremental"] = "incremental"
+    step_db: float = Field(
+        -3.0, ge=-30, le=30, description="The least SNR times symbols that one round should bring."
+    )
+
+
+class TableLookup(_Policy):
+    """The paper's eq. 9: the shortest length whose tabled accuracy meets the target."""
+
+    kind: Literal["table"] = "table"
+    margin_db: float = Field(0.0, ge=-30, le=50, description="Taken off the SNR estimate first.")
+
+
+class Fixed(_Policy):
+    """One length for every frame. The target is only reported on."""
+
+    kind: Literal["fixed"] = "fixed"
+    symbols: int | None = Field(None, ge=1, description="One of the model's lengths.")
+    cr: float | None = Field(
+        None, gt=0, le=1, description="Or a compression rate, rounded up to one."
+    )
+
+    @model_validator(mode="after")
+    def _check_length(self) -> Self:
+        if (self.symbols is None) == (self.cr is None):
+            raise ValueError("give either symbols or cr")
+        return self
+
+
+class CustomPolicy(Custom, _Policy):
+    """Your own `sensor_node.policies.Policy`."""
+
+    kind: Literal["custom"] = "custom"
+
+
+PolicySpec = Annotated[
+    Pssg | Incremental | TableLookup | Fixed | CustomPolicy, BY_KIND, shorthand("pssg")
+]
+
+
+class Semantic(Section):
+    """The model's learned code."""
+
+    kind: Literal["semantic"] = "semantic"
+
+
+class Label(Section):
+    """Classifies on the sensor, and sends the label in an optimised spherical code."""
+
+    kind: Literal["label"] = "label"
+
+
+class Jpeg(Section):
+    """The paper's baseline: JPEG, rate-2/3 LDPC and 16-QAM. It takes only the policy's target."""
+
+    kind: Literal["jpeg"] = "jpeg"
+    quality: int = Field(75, ge=1, le=100, description="As in libjpeg.")
+
+
+class Webp(Section):
+    """WebP, with quality, modulation and code rate to suit the link. It takes only the target."""
+
+    kind: Literal["webp"] = "webp"
+    quality: int = Field(90, ge=0, le=100, description="The highest quality that it uses.")
+    max_symbols: int = Field(
+        8192, ge=1, le=2**17, description="Quality falls until one attempt fits this, if any does."
+    )
+    attempts: int = Field(
+        4, ge=1, le=8, description="Sent until one decodes. The edge combines them."
+    )
+
+
+class CustomScheme(Custom):
+    """Your own `shared.schemes.base.Scheme`."""
+
+    kind: Literal["custom"] = "custom"
+
+
+SchemeSpec = Annotated[Semantic | Label | Jpeg | Webp | CustomScheme, BY_KIND, shorthand()]

@@ -1,0 +1,168 @@
+"""The medium, what each side knows of the channel, interference, and the nodes' hardware."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from shared.config.schema.base import BY_KIND, Decibels, Seconds, Section, shorthand
+
+
+class _Medium(Section):
+    symbol_rate_hz: float | None = Field(
+        None, ge=1, le=1e11, description="By default the narrowest `bandwidth_hz`, or else 1e6."
+    )
+    header_bits: int = Field(
+        8, ge=0, le=8192, description="Sent once a frame, for its length and number."
+    )
+    control_gap_db: float = Field(
+        3.0, ge=0, le=30, description="How far from capacity headers and feedback are coded."
+    )
+    queue_frames: int = Field(
+        16, ge=1, le=10_000, description="Frames a node holds, with the one on air."
+    )
+    deadline_s: float | None = Field(
+        None, gt=0, description="A frame that would arrive later is dropped."
+    )
+    edge_delay_s: Seconds = Field(
+        0.001, description="The edge's time to classify, added to latency."
+    )
+
+
+class Dedicated(_Medium):
+    """Every node has a channel of its own."""
+
+    kind: Literal["dedicated"] = "dedicated"
+
+
+class Tdma(_Medium):
+    """One channel, granted in order of asking, in slots as long as their frames."""
+
+    kind: Literal["tdma"] = "tdma"
+    guard_symbols: int = Field(2, ge=0, description="Silence after each slot.")
+    max_load: float = Field(
+        0.9, gt=0, description="The share of the medium that length budgets allow."
+    )
+
+
+class Aloha(_Medium):
+    """One channel with slotted random access. Frames are not sent again."""
+
+    kind: Literal["aloha"] = "aloha"
+    slot_symbols: int = Field(
+        64, ge=1, description="A longer frame runs on through the next slots."
+    )
+    backoff_slots: int = Field(16, ge=1, description="A frame picks one of this many coming slots.")
+    capture_db: Decibels | None = Field(
+        3.0,
+        description="A frame this much stronger than its rivals survives. With `null`, none does.",
+    )
+    max_load: float = Field(
+        0.25, gt=0, description="The share of the medium that length budgets allow."
+    )
+
+
+MediumSpec = Annotated[Dedicated | Tdma | Aloha, BY_KIND, shorthand("dedicated")]
+
+
+class Measured(Section):
+    """The sensor's SNR estimate is old and noisy, and the edge estimates the gain from pilots."""
+
+    kind: Literal["measured"] = "measured"
+    age_s: Seconds = Field(0.005, description="The estimate's age when the frame is due.")
+    error_db: float = Field(1.0, ge=0, le=30, description="Standard deviation of its error.")
+    pilots: int = Field(
+        8, ge=1, le=4096, description="For each segment, and at least one per 32 symbols."
+    )
+
+
+class Perfect(Section):
+    """Both sides know the channel exactly, and no pilots are sent."""
+
+    kind: Literal["perfect"] = "perfect"
+
+    @property
+    def age_s(self) -> float:
+        return 0.0
+
+    @property
+    def error_db(self) -> float:
+        return 0.0
+
+    @property
+    def pilots(self) -> int:
+        return 0
+
+
+EstimateSpec = Annotated[Measured | Perfect, BY_KIND, shorthand("measured")]
+
+
+class Feedback(Section):
+    """The edge's answer, "done" or "more", to a segment."""
+
+    delay_s: Seconds = Field(
+        0.0005, description="From a segment's end to the answer. The node listens."
+    )
+    bits: int = Field(1, ge=0, le=8192, description="In each answer.")
+    loss: float = Field(
+        0.01, ge=0, le=1, description="The chance that it is lost. The node then sends more."
+    )
+
+
+class Burst(Section):
+    """Interference at the edge, as Gaussian noise."""
+
+    start_s: Seconds = Field(description="When it begins.")
+    duration_s: float = Field(gt=0, description="How long it lasts.")
+    inr_db: Decibels = Field(description="Its power over the thermal noise.")
+    period_s: float | None = Field(None, gt=0, description="Repeats it.")
+
+    @model_validator(mode="after")
+    def _check_period(self) -> Self:
+        if self.period_s is not None and self.period_s < self.duration_s:
+            raise ValueError("period_s is shorter than duration_s")
+        return self
+
+
+class _Hardware(Section):
+    capture_j: float = Field(1e-4, ge=0, description="To take one image.")
+    radio_w: float = Field(
+        0.015, ge=0, description="The radio's circuits, waking, listening or sending."
+    )
+    amplifier_efficiency: float = Field(0.25, gt=0, le=1, description="Radiated over drawn power.")
+    wake_s: Seconds = Field(0.0005, description="To start the radio, once a frame.")
+    beacon_s: Seconds = Field(0.0002, description="Listening to the edge's beacon, once a frame.")
+
+
+MacRate = Annotated[float, Field(gt=0, description="Multiply-accumulate operations a second.")]
+ComputePower = Annotated[float, Field(ge=0, description="While computing.")]
+IdlePower = Annotated[float, Field(ge=0, description="At all times.")]
+
+
+class Npu(_Hardware):
+    """A camera with a neural accelerator: 10 pJ an operation."""
+
+    kind: Literal["npu"] = "npu"
+    macs_per_s: MacRate = 1e11
+    compute_w: ComputePower = 1.0
+    idle_w: IdlePower = 1e-3
+
+
+class Sbc(_Hardware):
+    """A single-board computer that never sleeps: 300 pJ an operation."""
+
+    kind: Literal["sbc"] = "sbc"
+    macs_per_s: MacRate = 1e10
+    compute_w: ComputePower = 3.0
+    idle_w: IdlePower = 2.0
+
+
+class Mcu(_Hardware):
+    """A microcontroller: 1 nJ an operation."""
+
+    kind: Literal["mcu"] = "mcu"
+    macs_per_s: MacRate = 2e8
+    compute_w: ComputePower = 0.2
+    idle_w: IdlePower = 3e-5
+
+
+HardwareSpec = Annotated[Npu | Sbc | Mcu, BY_KIND, shorthand("npu")]

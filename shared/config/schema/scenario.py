@@ -1,0 +1,231 @@
+"""A whole scenario, and the nodes that it expands to."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from shared.config.schema.base import MAX_SECONDS, Point, Seconds, Section
+from shared.config.schema.links import LinkSpec, MobilitySpec, RadioLink
+from shared.config.schema.methods import PolicySpec, Pssg, SchemeSpec, Semantic
+from shared.config.schema.network import (
+    Burst,
+    Dedicated,
+    EstimateSpec,
+    Feedback,
+    HardwareSpec,
+    Measured,
+    MediumSpec,
+    Npu,
+)
+
+MAX_NODES = 10_000
+MAX_FRAMES = 100_000_000
+
+
+class NodeGroup(Section):
+    """One sensor, or `count` alike."""
+
+    name: str = Field(
+        min_length=1, max_length=100, description="With `count`, `name-1`, `name-2`..."
+    )
+    count: int = Field(
+        1, ge=1, le=MAX_NODES, description="Each has its own images, fades and noise."
+    )
+    fps: float = Field(10.0, gt=0, le=1e5, description="Frames a second.")
+    capture: Literal["periodic", "poisson"] = Field(
+        "periodic", description="Periodic nodes start at a random phase."
+    )
+    link: LinkSpec = Field(description="The link to the edge.")
+    mobility: MobilitySpec | None = Field(None, description="Where the node is.")
+    policy: PolicySpec | None = Field(
+        None, description="In place of the scenario's, whose target it keeps."
+    )
+    scheme: SchemeSpec | None = Field(None, description="In place of the scenario's.")
+    estimate: EstimateSpec | None = Field(None, description="In place of the scenario's.")
+    hardware: HardwareSpec = Field(Npu(), description="The device profile, for energy and delay.")
+    battery_j: float = Field(27_000.0, gt=0, description="The default is two AA cells.")
+    join_s: Seconds = Field(0.0, description="No frame is due before this.")
+    sleep_s: list[tuple[Seconds, Seconds]] = Field(
+        [], max_length=1000, description="`[[from, to], ...]`, in which no frame is due."
+    )
+    fail_s: Seconds | None = Field(None, description="Frames due from then on are lost.")
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if not name.isprintable():
+            raise ValueError("a name cannot hold control characters")
+        return name
+
+    @model_validator(mode="after")
+    def _check_node(self) -> Self:
+        if isinstance(self.link, RadioLink) and self.mobility is None:
+            raise ValueError("a radio link needs a place: add mobility: {position_m: [x, y]}")
+        if any(end <= start for start, end in self.sleep_s):
+            raise ValueError("each sleep_s entry is [from, to], and must end after it starts")
+        return self
+
+
+@dataclass(frozen=True)
+class Node:
+    """One sensor. `member` is its place in its group, and `index` its place in the scenario."""
+
+    index: int
+    member: int
+    name: str
+    group: NodeGroup
+    policy: PolicySpec
+    scheme: SchemeSpec
+    estimate: EstimateSpec
+
+    @property
+    def gain_pilots(self) -> int:
+        """The pilots behind the edge's gain estimate, or 0 if it knows the gain.
+
+        A gain that does not fade is known, because the edge averages pilots over many frames.
+        """
+        return self.estimate.pilots if self.group.link.fading else 0
+
+    @property
+    def scattered_share(self) -> float:
+        fading = self.group.link.fading
+        return fading.scattered_share if fading else 0.0
+
+    def end_s(self, duration_s: float) -> float:
+        """When it fails, or else when the run ends."""
+        return duration_s if self.group.fail_s is None else min(duration_s, self.group.fail_s)
+
+
+class Provenance(Section):
+    """What a run used. A run writes this into its copy of the scenario."""
+
+    model_fingerprint: str = Field(description="A repeat of the run refuses any other model.")
+    data_fingerprint: str = Field(description="And any other images.")
+    default_data: str | None = Field(
+        None, description="`data`, if it was only the model's own. Another model brings its own."
+    )
+    versions: dict[str, str] = Field(description="Of Python, the simulator and its libraries.")
+
+
+class Scenario(Section):
+    """The top level of a scenario file."""
+
+    format_version: Literal[1] = Field(1, description="Of this file format.")
+    description: str = Field("", description="The question that the scenario answers.")
+    seed: int = Field(1, ge=0, lt=2**63, description="Fixes images, fades, noise and timing.")
+    duration_s: float = Field(30.0, gt=0, le=MAX_SECONDS, description="Simulated time.")
+    model: str = Field(
+        "fashion", min_length=1, description="A shipped model, or a bundle's folder."
+    )
+    data: str | None = Field(
+        None, min_length=1, description="A named data set or a folder. By default, the model's own."
+    )
+    seen_images: Literal["skip", "use"] = Field(
+        "skip", description="What to do with images that the model was trained or calibrated on."
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where the edge classifies.")
+    policy: PolicySpec = Field(Pssg(), description="Chooses each frame's length.")
+    scheme: SchemeSpec = Field(Semantic(), description="Turns an image into symbols.")
+    estimate: EstimateSpec = Field(Measured(), description="What each side knows of the channel.")
+    medium: MediumSpec = Field(Dedicated(), description="How nodes share the air.")
+    feedback: Feedback = Field(
+        Feedback(), description="For `incremental`, and for repeated attempts."
+    )
+    interference: list[Burst] = Field(
+        [], max_length=1000, description="Bursts that hit every link."
+    )
+    edge_position_m: Point = Field((0.0, 0.0), description="`[x, y]`.")
+    nodes: list[NodeGroup] = Field(min_length=1, max_length=MAX_NODES, description="The sensors.")
+    sensor_processes: int | None = Field(
+        None,
+        ge=1,
+        le=256,
+        description="By default one a node up to 8 nodes, and then one a spare core.",
+    )
+    heartbeat_timeout_s: float = Field(
+        10.0, ge=1, le=3600, description="Real time after which a silent process counts as dead."
+    )
+    reply_timeout_s: float = Field(
+        300.0,
+        ge=1,
+        description="Real time after which a live sensor that sends no frame is given up.",
+    )
+    pinned: list[str] = Field(
+        [],
+        description="Written by a run: keys that were given, though at their default. "
+        "They outlast a change of kind or of target.",
+    )
+    file_fingerprints: list[tuple[str, str]] = Field(
+        [], description="Written by a run. A repeat refuses a changed trace or movement file."
+    )
+    provenance: Provenance | None = Field(None, description="Written by a run.")
+
+    @field_validator("nodes", mode="before")
+    @classmethod
+    def _want_kind(cls, nodes: Any, info: ValidationInfo) -> Any:
+        """A node's policy with no kind could mean the scenario's kind, or the default one."""
+        kind = info.data["policy"].kind if "policy" in info.data else Pssg().kind
+        for node in nodes if isinstance(nodes, list) and kind != Pssg().kind else ():
+            own = node.get("policy") if isinstance(node, dict) else None
+            if isinstance(own, dict) and "kind" not in own:
+                raise ValueError(
+                    f"'{node.get('name')}' has a policy with no kind, which could mean the "
+                    f"scenario's '{kind}' or the default '{Pssg().kind}'. Give it a kind"
+                )
+        return nodes
+
+    @field_validator("nodes")
+    @classmethod
+    def _pass_target_down(cls, nodes: list[NodeGroup], info: ValidationInfo) -> list[NodeGroup]:
+        """A node's own policy has the scenario's target, unless it names one."""
+
+        def inherit(node: NodeGroup) -> NodeGroup:
+            if (own := node.policy) is None or "target_accuracy" in own.model_fields_set:
+                return node
+            values = dict(own) | {"target_accuracy": info.data["policy"].target_accuracy}
+            # Unlike `model_copy`, this leaves the target marked as not given.
+            policy = type(own).model_construct(own.model_fields_set, **values)
+            return node.model_copy(update={"policy": policy})
+
+        return list(map(inherit, nodes)) if "policy" in info.data else nodes
+
+    @model_validator(mode="after")
+    def _check_whole(self) -> Self:
+        if sum(group.count for group in self.nodes) > MAX_NODES:
+            raise ValueError(f"there are more nodes than the limit of {MAX_NODES:,}")
+        frames = self.duration_s * sum(group.count * group.fps for group in self.nodes)
+        if frames > MAX_FRAMES:
+            raise ValueError(
+                f"duration_s and fps give {frames:,.0f} frames; the limit is {MAX_FRAMES:,}"
+            )
+        name, uses = Counter(node.name for node in self.expand()).most_common(1)[0]
+        if uses > 1:
+            raise ValueError(f"{uses} nodes are named '{name}'; give each its own name")
+        if self.symbol_rate_hz > self._bandwidth_hz(default=self.symbol_rate_hz):
+            raise ValueError("medium.symbol_rate_hz is more than a link's bandwidth_hz can carry")
+        return self
+
+    def _bandwidth_hz(self, default: float) -> float:
+        links = (group.link for group in self.nodes if isinstance(group.link, RadioLink))
+        return min((link.bandwidth_hz for link in links if link.bandwidth_hz), default=default)
+
+    @property
+    def symbol_rate_hz(self) -> float:
+        return self.medium.symbol_rate_hz or self._bandwidth_hz(default=1e6)
+
+    def expand(self) -> list[Node]:
+        members = ((group, member) for group in self.nodes for member in range(group.count))
+        return [
+            Node(
+                index,
+                member,
+                f"{group.name}-{member + 1}" if group.count > 1 else group.name,
+                group,
+                group.policy or self.policy,
+                group.scheme or self.scheme,
+                group.estimate or self.estimate,
+            )
+            for index, (group, member) in enumerate(members)
+        ]

@@ -1,0 +1,1 @@
+"""Labelled images, and which of them each frame shows."""

@@ -1,0 +1,98 @@
+"""A scenario's model and images, and which image each frame shows."""
+
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shared.bundle import SEEN, Bundle, checksum
+from shared.config.schema.scenario import Scenario
+from shared.data.copies import sort_out_copies
+from shared.data.datasets import match_classes, open_images
+from shared.errors import InputError
+from shared.images import Pixels, prepare
+from shared.randomness import stream
+
+_MASK = 2**64 - 1
+
+
+class Workload:
+    """The images that a model is tested on, with labels that index the model's classes."""
+
+    def __init__(self, model: str, data: str | None, skip_seen: bool = True) -> None:
+        try:
+            self.bundle = Bundle(model)
+        except InputError as error:
+            raise InputError(f"model: {error}") from None
+        self.data = data or self.bundle.manifest.run_data
+        try:
+            self.images = open_images(self.data, "test")
+            labels = match_classes(self.images, self.bundle.classes)
+            digests = self.images.digests()
+            sort_out_copies(self.data, self.images, digests)
+        except InputError as error:
+            raise InputError(f"data: {error}") from None
+        seen = np.concatenate(list(self.bundle.tensors(SEEN).values()))
+        self._kept = np.flatnonzero(~(np.isin(digests, seen) & skip_seen))
+        if not len(self._kept):
+            raise InputError(
+                f"data: the model was trained or calibrated on every image in {self.data}, so its "
+                "accuracy there would mislead. Give other images, or set seen_images: use."
+            )
+        self.notes = []
+        if skipped := len(labels) - len(self._kept):
+            self.notes.append(f"{skipped:,} training and calibration images are left out.")
+        self.labels: NDArray[np.int64] = labels[self._kept]
+        self.fingerprint = checksum(digests[self._kept].tobytes() + self.labels.tobytes())[:16]
+
+    def __len__(self) -> int:
+        return len(self._kept)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [self.images.names[index] for index in self._kept]
+
+    def pixels(self, index: int) -> Pixels:
+        manifest = self.bundle.manifest
+        image = self.images.image(int(self._kept[index]))
+        return prepare(image, manifest.image_size, manifest.image_channels)
+
+
+def open_workload(scenario: Scenario) -> Workload:
+    """Open a scenario's model and images. A repeat of a run must find what that run used."""
+    workload = Workload(scenario.model, scenario.data, scenario.seen_images == "skip")
+    if earlier := scenario.provenance:
+        for key, expected, found in (
+            ("model", earlier.model_fingerprint, workload.bundle.fingerprint),
+            ("data", earlier.data_fingerprint, workload.fingerprint),
+        ):
+            if expected != found:
+                raise InputError(
+                    f"{key}: its fingerprint is {found}, but the scenario's provenance has "
+                    f"{expected}. Use the same {key}, or remove 'provenance' to run with this one."
+                )
+    return workload
+
+
+def image_index(seed: int, node: str, frame: int, count: int) -> int:
+    """A node goes through all `count` images in a seeded shuffle, and then through a new one.
+
+    The shuffle is a Feistel cipher, repeated until it lands below `count`. It needs no table, so
+    many nodes and many images cost no memory.
+    """
+    cycle, index = divmod(frame, count)
+    half = max(2, ((count - 1).bit_length() + 1) // 2)
+    low, keys = (1 << half) - 1, _round_keys(seed, node, cycle)
+    while True:
+        left, right = index >> half, index & low
+        for key in keys:
+            mixed = (right + key) * 0x9E3779B97F4A7C15 & _MASK
+            mixed = (mixed ^ mixed >> 32) * 0xBF58476D1CE4E5B9 & _MASK
+            left, right = right, left ^ mixed >> (64 - half)
+        if (index := left << half | right) < count:
+            return index
+
+
+@lru_cache(maxsize=2**14)
+def _round_keys(seed: int, node: str, cycle: int) -> tuple[int, ...]:
+    return tuple(stream(seed, node, "images", cycle, turn) for turn in range(4))

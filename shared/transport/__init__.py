@@ -1,0 +1,1 @@
+"""How a process joins the channel, is secured, and is told to stop."""

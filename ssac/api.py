@@ -1,0 +1,106 @@
+"""The Python interface, for notebooks and scripts. Import it as `ssac`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas
+
+from shared.config.scenario_file import load_scenario
+from shared.config.schema.scenario import Scenario
+from shared.errors import InputError, RunError
+from shared.plugins import Plugins, PluginSource, plugin_file
+from shared.records import folder as records
+from shared.records import verdict
+from ssac.launch.launcher import Launcher
+from ssac.launch.preflight import preflight
+from ssac.report.digest import read_frames
+from ssac.report.run_report import write_report
+from ssac.study.running import run_study
+from ssac.study.tables import Tables as Sweep
+
+__all__ = ["InputError", "Run", "RunError", "Scenario", "Sweep", "load", "open_run", "run", "sweep"]
+
+Source = str | Path | Mapping[str, Any] | Scenario
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A run's records."""
+
+    folder: Path
+    summary: dict[str, Any]
+
+    @cached_property
+    def frames(self) -> "pandas.DataFrame":
+        """`frames.csv`, with a row for every frame."""
+        return pandas.concat(read_frames(self.folder), ignore_index=True)
+
+    def __repr__(self) -> str:
+        return verdict.describe(self.summary, self.folder).strip()
+
+
+def load(scenario: Source, changes: Mapping[str, Any] | None = None) -> Scenario:
+    """A checked scenario, from a file, a shipped name, a mapping or another scenario.
+
+    `changes` have the dotted keys of `--set`, as in `{"nodes.walker.fps": 5}`.
+    """
+    return load_scenario(scenario, (changes or {}).items())
+
+
+def run(
+    scenario: Source,
+    changes: Mapping[str, Any] | None = None,
+    *,
+    out: str | Path | None = None,
+    plugins: PluginSource | Iterable[PluginSource] = (),
+    processes: bool = False,
+    report: bool = True,
+) -> Run:
+    """Run a scenario as fast as possible, and write its records to `out` or under `runs/`.
+
+    The roles run in this process unless `processes`; the records are the same. `plugins` are
+    classes, modules or files. Bad input raises `InputError`, and an incomplete run `RunError`.
+    """
+    sources = _listed(plugins)
+    loaded = Plugins(sources)
+    checked = preflight(load(scenario, changes), loaded)
+    files = [plugin_file(source) for source in sources] if processes else []
+    folder = Path(out) if out else records.new_folder(Path("runs"), "run")
+    records.check_unused(folder)
+    if processes:
+        summary = Launcher(checked.scenario, folder, files, fast=True, quiet=True).run()
+    else:
+        from ssac.launch.inline import run_inline  # imports torch
+
+        summary = run_inline(checked, loaded, folder)
+    if report:
+        write_report(folder)
+    if not summary["complete"]:
+        raise RunError(f"{'; '.join(summary['faults'])}. The records so far are in {folder}.")
+    return open_run(folder)
+
+
+def open_run(folder: str | Path) -> Run:
+    """The records of an earlier run, complete or not."""
+    return Run(Path(folder).absolute(), records.read_summary(Path(folder)))
+
+
+def sweep(
+    study: str | Path | Mapping[str, Any],
+    out: str | Path,
+    changes: Mapping[str, Any] | None = None,
+    *,
+    plugins: PluginSource | Iterable[PluginSource] = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Sweep:
+    """Run or resume a study in `out`. Points that fail are left out, and listed in `failures`."""
+    files = [plugin_file(source) for source in _listed(plugins)]
+    return run_study(study, Path(out), list((changes or {}).items()), files, workers, scheduler)
+
+
+def _listed(plugins: PluginSource | Iterable[PluginSource]) -> list[PluginSource]:
+    return [plugins] if isinstance(plugins, PluginSource) else list(plugins)

@@ -1,0 +1,1 @@
+"""Check a scenario and run its three roles, here or in processes of their own."""

@@ -1,0 +1,49 @@
+"""Find whatever is wrong with a scenario before any process starts."""
+
+from dataclasses import dataclass
+
+from channel.energy import Power
+from channel.propagation.deployment import Deployment
+from sensor_node.sensor import Camera, Sensor
+from shared.config.schema.scenario import Scenario
+from shared.data.workload import open_workload
+from shared.plugins import Plugins
+from shared.records.folder import resolve
+from shared.transport.process import cores
+
+MOST_SINGLE_NODE_PROCESSES = 8
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A resolved scenario, with the parts that were built to check it, unused as yet."""
+
+    scenario: Scenario
+    camera: Camera
+    sensor: Sensor
+    deployment: Deployment
+
+
+def preflight(scenario: Scenario, plugins: Plugins, camera: Camera | None = None) -> Checked:
+    """`camera` is an earlier one for the same model and images, with its cached features."""
+    if camera is None:
+        camera = Camera(open_workload(scenario))
+        camera.workload.bundle.verify()
+        camera.workload.images.verify()
+    scenario = resolve(scenario, camera.workload)
+    if scenario.device == "cuda":
+        from shared.networks.loading import choose_device  # imports torch
+
+        choose_device(scenario.device)
+    nodes = scenario.expand()
+    sensor = Sensor(scenario, nodes, camera, plugins)
+    for node, macs in zip(nodes, sensor.ready.macs, strict=True):
+        Power(node, macs)
+    deployment = Deployment(scenario, plugins)
+    return Checked(deployment.scenario, camera, sensor, deployment)
+
+
+def sensor_processes(scenario: Scenario) -> int:
+    nodes = sum(group.count for group in scenario.nodes)
+    usual = nodes if nodes <= MOST_SINGLE_NODE_PROCESSES else min(16, max(1, cores() - 1))
+    return min(nodes, scenario.sensor_processes or usual)

@@ -1,0 +1,90 @@
+"""Boil `frames.csv` down to what a report draws, a part at a time, whatever the run's size."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas
+
+from shared.config.schema.scenario import Scenario
+from shared.errors import InputError
+from shared.records.folder import FRAMES, TEXT_COLUMNS, Row, from_cell
+
+MOST_POINTS, MOST_BINS, LEAST_BINS = 60_000, 600, 12
+MISTAKES = 12
+LATENCY_EDGES_S = np.geomspace(1e-6, 1e5, 1101)
+_SERIES = ("time_s", "snr_db", "cr", "symbols", "correct", "x_m", "y_m")
+
+
+def read_frames(
+    folder: Path, columns: list[str] | None = None, rows: int = 50_000
+) -> Iterator[Any]:
+    """`frames.csv` as DataFrames of some rows each, with names as they were given."""
+    names = columns or list(Row._fields)
+    texts = [name for name in names if name in TEXT_COLUMNS]
+    try:
+        with pandas.read_csv(
+            folder / FRAMES,
+            usecols=names,
+            chunksize=rows,
+            dtype={
+                n: str if n in texts else int if Row.__annotations__[n] is int else float
+                for n in names
+            },
+            keep_default_na=False,
+            na_values={name: [""] for name in names if name not in texts},
+        ) as parts:
+            for part in parts:
+                for name in texts:
+                    part[name] = part[name].map(
+                        {cell: from_cell(cell) for cell in part[name].unique()}
+                    )
+                yield part
+    except (ValueError, OSError) as error:
+        raise InputError(f"{folder / FRAMES} is not as a run wrote it: {error}") from None
+
+
+class Digest:
+    """Each node's series as means over bins of time, and counts over the whole run."""
+
+    def __init__(self, folder: Path, scenario: Scenario) -> None:
+        self.names = [node.name for node in scenario.expand()]
+        self._bins = min(MOST_BINS, max(LEAST_BINS, MOST_POINTS // len(self.names)))
+        self.bin_s = scenario.duration_s / self._bins
+        self._sums = np.zeros((len(_SERIES), len(self.names) * self._bins))
+        self._counts = np.zeros_like(self._sums)
+        self.latencies = np.zeros(len(LATENCY_EDGES_S) - 1, dtype=int)
+        self.confusion: Counter[tuple[str, str]] = Counter()
+        self.mistakes: dict[str, Any] = {}
+        for part in read_frames(
+            folder, [*_SERIES, "node", "image", "label", "prediction", "latency_s"]
+        ):
+            self._add(part)
+
+    def _add(self, part: Any) -> None:
+        nodes = pandas.Index(self.names).get_indexer(part["node"])
+        bins = np.minimum(part["time_s"].to_numpy() // self.bin_s, self._bins - 1).astype(int)
+        for row, name in enumerate(_SERIES):
+            values = part[name].to_numpy(dtype=float)
+            known = ~np.isnan(values)
+            places = (nodes * self._bins + bins)[known]
+            self._sums[row] += np.bincount(places, values[known], self._sums.shape[1])
+            self._counts[row] += np.bincount(places, minlength=self._sums.shape[1])
+        self.latencies += np.histogram(part["latency_s"].dropna(), LATENCY_EDGES_S)[0]
+        answered = part[part["prediction"] != ""]
+        self.confusion.update(answered.groupby(["label", "prediction"]).size().to_dict())
+        for row in answered[answered["correct"] == 0].head(5 * MISTAKES).itertuples():
+            if len(self.mistakes) < MISTAKES:
+                self.mistakes.setdefault(row.image, row)
+
+    def series(self, node: int) -> dict[str, list[float | None]]:
+        """The bins that hold frames. `correct` is the running accuracy, in percent."""
+        own = slice(node * self._bins, (node + 1) * self._bins)
+        used = self._counts[0, own] > 0
+        sums, counts = self._sums[:, own][:, used], self._counts[:, own][:, used]
+        row = _SERIES.index("correct")
+        sums[row], counts[row] = 100 * sums[row].cumsum(), counts[row].cumsum()
+        means = np.where(counts > 0, (sums / np.maximum(counts, 1)).round(3), None)  # type: ignore[call-overload]
+        return dict(zip(_SERIES, means.tolist(), strict=True))

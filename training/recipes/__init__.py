@@ -1,0 +1,1 @@
+"""The ways to train a sensor's encoder and the edge's decoder."""
