@@ -1,17 +1,15 @@
 """When a node's frames are due, and the state of its link then, worked out in blocks."""
 
 from collections.abc import Iterator
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
+from channel.captures import capture_times
 from channel.propagation.deployment import Propagation
-from shared.config.schema.scenario import Node, Scenario
+from shared.config.schema.scenario import Scenario
 from shared.randomness import complex_normal, stream, uniform
 from shared.signals import SNR_GRID_DB, Floats, to_db
-
-BLOCK = 128
 
 
 class Due(NamedTuple):
@@ -31,26 +29,6 @@ class Due(NamedTuple):
     y_m: float | None
 
 
-def _time_blocks(scenario: Scenario, node: Node) -> Iterator[Floats]:
-    group, key, clock = node.group, stream(scenario.seed, node.name, "timing"), 0.0
-    for start in count(0, BLOCK):
-        steps = np.arange(start, start + BLOCK)
-        if group.capture == "poisson":
-            periods = clock - np.log1p(-uniform(key, steps)).cumsum()
-            clock = periods[-1]
-        else:
-            periods = steps + uniform(key, 0)
-        # Whole microseconds, so that the records give the very time that was simulated.
-        time_s = np.floor((group.join_s + periods / group.fps) * 1e6) / 1e6
-        awake = time_s < scenario.duration_s
-        for begin_s, end_s in group.sleep_s:
-            awake &= (time_s < begin_s) | (time_s >= end_s)
-        if awake.any():
-            yield time_s[awake]
-        if time_s[-1] >= scenario.duration_s:
-            return
-
-
 def _one_at_a_time(blocks: Iterator[Floats], compute_s: float) -> Iterator[tuple[Floats, Floats]]:
     """Delay frames that find the processor busy. Gives their times, and how long they waited."""
     free_s = -np.inf
@@ -67,7 +45,7 @@ def schedule(scenario: Scenario, path: Propagation, compute_s: float) -> Iterato
     error_key, backoff_key = (
         stream(scenario.seed, node.name, use) for use in ("estimate", "backoff")
     )
-    for time_s, wait_s in _one_at_a_time(_time_blocks(scenario, node), compute_s):
+    for time_s, wait_s in _one_at_a_time(capture_times(scenario, node), compute_s):
         frames = np.arange(first, first + len(time_s))
         first += len(time_s)
         earlier_s = time_s - node.estimate.age_s
