@@ -5,11 +5,13 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 from PIL.ImageFile import ImageFile
 from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 
@@ -18,6 +20,7 @@ from shared.errors import InputError
 Pixels = NDArray[np.uint8]
 
 MAX_PIXELS = 120_000_000
+GLANCE_SIZE = 12
 # Cameras put up to this many bits, unscaled, into files of 16.
 CAMERA_BITS = 14
 _END_MARKS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND"}
@@ -46,6 +49,25 @@ def read_image(path: Path) -> Image.Image:
     """Decode a file as a viewer would show it: upright, 8 bits deep, and on white."""
     with open_image(path) as file:
         return _flatten(_decode(file)[0])
+
+
+class Glance(NamedTuple):
+    """A uint8 thumbnail `[GLANCE_SIZE, GLANCE_SIZE, 3]`, and the EXIF capture time, if any."""
+
+    pixels: Pixels
+    taken: datetime | None
+
+
+def glance_at(path: Path) -> Glance:
+    """Enough of a file to tell which others it is related to. A JPEG is decoded at 1/8 scale."""
+    with open_image(path) as file:
+        file.draft(None, (GLANCE_SIZE, GLANCE_SIZE))
+        stamp = file.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+        pixels = prepare(_flatten(_decode(file)[0]), GLANCE_SIZE, 3)
+    try:
+        return Glance(pixels, datetime.strptime(str(stamp)[:19], "%Y:%m:%d %H:%M:%S"))
+    except ValueError:  # EXIF writes an unknown time as blanks, and cameras as zeros
+        return Glance(pixels, None)
 
 
 def check_images(paths: Iterable[Path], decode: bool) -> None:

@@ -1,6 +1,11 @@
-"""95% confidence intervals that count an image once, however often it was sent."""
+"""Accuracy by class, and 95% intervals that count related frames as the few trials they are."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from shared.signals import Floats
 
@@ -16,11 +21,73 @@ def wilson_interval(share: float, count: float, z: float = Z_95) -> tuple[float,
     )
 
 
-def mean_interval(right: Floats, draws: int) -> tuple[float, float, float]:
-    """Accuracy and its interval, from each image's share of right answers in `draws` frames."""
+def independent_trials(hits: ArrayLike, frames: ArrayLike) -> float:
+    """How many independent trials these frames are worth, for `wilson_interval`.
+
+    Both are `[groups]`: each group's right answers, and its frames. The count is the frames over
+    the design effect, less an allowance for judging that from few groups (Korn and Graubard, 1998).
+    """
+    from scipy.special import stdtrit  # late, since sensors import this module and must start fast
+
+    hits, frames = np.asarray(hits, dtype=float), np.asarray(frames, dtype=float)
+    total, groups = frames.sum(), np.count_nonzero(frames)
+    if groups < 2:
+        return 1.0
+    share, size = hits.sum() / total, frames @ frames / total
+    # Few errors cannot show whether errors come in groups. So add one group that is right or wrong
+    # as a whole, at the toss of a coin. With no errors at all, that counts each group once.
+    scatter = np.square(hits - share * frames).sum() * groups / (groups - 1) + size**2 / 4
+    effect = max(1.0, scatter / (total * share * (1 - share) + size / 4))
+    return float(total / effect * (Z_95 / stdtrit(groups - 1, 0.975)) ** 2)
+
+
+def mean_interval(
+    right: Floats, draws: int, groups: NDArray[np.int64] | None = None
+) -> tuple[float, float, float]:
+    """Accuracy and its interval, from each image's share of right answers in `draws` frames.
+
+    Related images share an id in `groups`, which is `[images]` like `right`.
+    """
     accuracy, spread = float(right.mean(dtype=float)), float(right.var(dtype=float))
-    worth = min(draws, accuracy * (1 - accuracy) / spread) if spread else 1
-    return accuracy, *wilson_interval(accuracy, len(right) * worth)
+    trials = len(right) * (min(draws, accuracy * (1 - accuracy) / spread) if spread else 1)
+    if groups is not None and (sizes := np.bincount(groups)).max() > 1:
+        trials = min(trials, independent_trials(np.bincount(groups, right) * draws, sizes * draws))
+    return accuracy, *wilson_interval(accuracy, trials)
+
+
+def class_figures(classes: Sequence[str], hits: ArrayLike, frames: ArrayLike) -> dict[str, Any]:
+    """What accuracy alone hides, from each class's right answers and frames, both `[classes]`.
+
+    `recall` is None for a class with no frames, and `balanced_accuracy` is its mean over the
+    others. `commonest_class_accuracy` is what always guessing `commonest_class` scores.
+    """
+    hits, frames = np.asarray(hits, dtype=float), np.asarray(frames, dtype=float)
+    recall = {
+        name: float(right / count) if count else None
+        for name, right, count in zip(classes, hits, frames, strict=True)
+    }
+    known = [share for share in recall.values() if share is not None]
+    return {
+        "recall": recall,
+        "balanced_accuracy": sum(known) / len(known) if known else None,
+        "commonest_class": classes[frames.argmax()] if known else None,
+        "commonest_class_accuracy": float(frames.max() / frames.sum()) if known else None,
+    }
+
+
+def describe_classes(figures: dict[str, Any], most: int = 12) -> str:
+    """`class_figures` of at least one frame, in words. The `most` weakest classes are named."""
+    recall = figures["recall"]
+    known = sorted((share, name) for name, share in recall.items() if share is not None)
+    listed = ", ".join(f"{name} {share:.0%}" for share, name in known[:most])
+    absent = [name for name, share in recall.items() if share is None]
+    return (
+        f"Balanced accuracy is {figures['balanced_accuracy']:.1%}. Always guessing "
+        f"{figures['commonest_class']} scores {figures['commonest_class_accuracy']:.1%}.\n"
+        f"Recall by class: {listed}"
+        + (f", and {len(known) - most} more that are no lower." if known[most:] else ".")
+        + (f" Not measured, for want of images: {', '.join(absent)}." if absent else "")
+    )
 
 
 def aim_for(target: float, margin: float | None, calibration_images: int) -> float:

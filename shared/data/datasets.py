@@ -12,7 +12,16 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from shared.errors import InputError, suggest
-from shared.images import SUFFIXES, blame, check_images, read_image
+from shared.images import (
+    GLANCE_SIZE,
+    SUFFIXES,
+    Glance,
+    blame,
+    check_images,
+    glance_at,
+    prepare,
+    read_image,
+)
 
 Split = Literal["train", "test"]
 
@@ -40,6 +49,7 @@ class ImageSet(ABC):
     names: list[str]
     labels: NDArray[np.int64]
     has_test_split = True
+    may_be_related = True
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -52,6 +62,14 @@ class ImageSet(ABC):
     def _content(self, index: int) -> bytes:
         """Bytes that tell this image from any other."""
 
+    def place(self, index: int) -> str:
+        """An image's name below its class's folder, such as `site 2/0042.jpg`."""
+        return self.names[index].split("/", 1)[-1]
+
+    def glance(self, index: int) -> Glance:
+        """A thumbnail and the capture time, at less cost than the image."""
+        return Glance(prepare(self.image(index), GLANCE_SIZE, 3), None)
+
     def verify(self, decode: bool = False) -> None:  # noqa: B027
         """Refuse files that cannot be read rightly. `decode` tries every one, which is slow."""
 
@@ -62,7 +80,9 @@ class ImageSet(ABC):
 
 
 class ArraySet(ImageSet):
-    """Images of one size in a NumPy archive."""
+    """Images of one size in a NumPy archive. The named sets hold independent images."""
+
+    may_be_related = False
 
     def __init__(self, path: Path) -> None:
         with np.load(path) as archive:
@@ -101,6 +121,9 @@ class FolderSet(ImageSet):
 
     def image(self, index: int) -> Image.Image:
         return read_image(self.root / self.names[index])
+
+    def glance(self, index: int) -> Glance:
+        return glance_at(self.root / self.names[index])
 
     def verify(self, decode: bool = False) -> None:
         check_images((self.root / name for name in self.names), decode)

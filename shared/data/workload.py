@@ -1,6 +1,7 @@
 """A scenario's model and images, and which image each frame shows."""
 
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,9 @@ from shared.data.datasets import match_classes, open_images
 from shared.errors import InputError
 from shared.images import Pixels, prepare
 from shared.randomness import stream
+
+if TYPE_CHECKING:
+    from shared.data.groups import Grouping
 
 _MASK = 2**64 - 1
 
@@ -28,7 +32,7 @@ class Workload:
         try:
             self.images = open_images(self.data, "test")
             labels = match_classes(self.images, self.bundle.classes)
-            digests = self.images.digests()
+            digests = self._digests = self.images.digests()
             sort_out_copies(self.data, self.images, digests)
         except InputError as error:
             raise InputError(f"data: {error}") from None
@@ -51,6 +55,18 @@ class Workload:
     @cached_property
     def names(self) -> list[str]:
         return [self.images.names[index] for index in self._kept]
+
+    @cached_property
+    def grouping(self) -> "Grouping":
+        """Which of the set's images are related, and by what sign. It decodes some, or all."""
+        from shared.data.groups import find_groups  # late, since it imports SciPy
+
+        return find_groups(self.images, self._digests)
+
+    @cached_property
+    def groups(self) -> NDArray[np.int64]:
+        """`[images]` ids from 0 up. Related frames share one, and count as one in intervals."""
+        return np.unique(self.grouping.ids[self._kept], return_inverse=True)[1]
 
     def pixels(self, index: int) -> Pixels:
         manifest = self.bundle.manifest
