@@ -56,7 +56,7 @@ def test_the_frames_of_a_scene_share_a_group(tmp_path, name):
     scenes = write_scenes(tmp_path, NAMES[name])
     names, grouping = grouping_of(tmp_path)
     assert len({(scenes[n], group) for n, group in zip(names, grouping.ids, strict=True)}) == 45
-    assert np.bincount(grouping.ids).max() <= 45
+    assert grouping.ids.max() >= 7
     assert not grouping.cut
 
 
