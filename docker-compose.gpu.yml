@@ -4,9 +4,11 @@ services:
     build:
       args:
         TORCH_INDEX: https://pypi.org/simple
-  edge:
+  edge: &gpu
     deploy:
       resources:
         reservations:
           devices:
             - {driver: nvidia, count: 1, capabilities: [gpu]}
+  # It refuses `device: cuda` unless it sees a GPU too.
+  check: *gpu

@@ -1,6 +1,7 @@
 # docker compose up                                      runs fading_walk.yaml
 # SCENARIO=jammer.yaml ARGS=--fast docker compose up     runs another shipped scenario
 # INPUTS=./site SCENARIO=site.yaml docker compose up     runs your own, with the files beside it
+# ARGS="--plugin mine.py" docker compose up              gives all services a plugin from INPUTS
 # Records appear in a new folder under ./runs.
 
 x-service: &service
@@ -47,17 +48,25 @@ services:
 
   edge:
     <<: *recording
-    command: python -P -m edge_receiver --channel channel:5560 --keys /state/peer --out /state/run
+    command: >
+      python -P -m edge_receiver --channel channel:5560 --keys /state/peer --out /state/run
+      --plugins-among ${ARGS:-}
 
   sensor-1:
     <<: *service
-    command: python -P -m sensor_node --channel channel:5560 --keys /state/peer --part 1/3
+    command: >
+      python -P -m sensor_node --channel channel:5560 --keys /state/peer --part 1/3
+      --plugins-among ${ARGS:-}
   sensor-2:
     <<: *service
-    command: python -P -m sensor_node --channel channel:5560 --keys /state/peer --part 2/3
+    command: >
+      python -P -m sensor_node --channel channel:5560 --keys /state/peer --part 2/3
+      --plugins-among ${ARGS:-}
   sensor-3:
     <<: *service
-    command: python -P -m sensor_node --channel channel:5560 --keys /state/peer --part 3/3
+    command: >
+      python -P -m sensor_node --channel channel:5560 --keys /state/peer --part 3/3
+      --plugins-among ${ARGS:-}
 
   report:
     <<: *recording

@@ -1,7 +1,5 @@
 """Run the channel for a scenario: wait for its sensors and edge receiver, then run the clock."""
 
-import argparse
-
 from channel.hub import Hub
 from channel.propagation.deployment import Deployment
 from channel.server import Server
@@ -21,13 +19,12 @@ def main() -> int:
         metavar="HOST:PORT",
         help=f"port 0 is any (default: {DEFAULT_ADDRESS})",
     )
-    parser.add_argument("--descriptor", type=int, default=-1, help=argparse.SUPPRESS)
     add_process_arguments(parser)
     arguments = parser.parse_args()
     lifeline = Lifeline(arguments.supervised)
     scenario = scenario_from_arguments(arguments)
     deployment = Deployment(scenario, Plugins(arguments.plugin))
-    hub = Hub(arguments.listen, arguments.keys, scenario.heartbeat_timeout_s, arguments.descriptor)
+    hub = Hub(arguments.listen, arguments.keys, scenario.heartbeat_timeout_s)
     try:
         print(f"listening on {hub.address}", flush=True)
         faults = Server(deployment, hub, lifeline, not arguments.fast).serve(arguments.wait_s)

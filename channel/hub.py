@@ -1,6 +1,5 @@
-"""The channel's one socket. ZeroMQ's own heartbeats drop a peer that dies or stalls."""
+"""The channel's one socket, which also finds out when a peer has died or stalled."""
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,8 +8,8 @@ import zmq
 from shared import wire
 from shared.errors import InputError
 from shared.transport import keys
-from shared.transport.process import set_heartbeat
-from shared.wire import End, Message, Ping, VersionError, WireError
+from shared.transport.liveness import Patience, awake_s
+from shared.wire import End, Message, Ping, VersionError, Watch, WireError
 
 PING_S = 0.25
 # Read at most this many messages at a time, so that a flood cannot starve the clock.
@@ -18,17 +17,14 @@ MOST_READS = 256
 
 
 class Hub:
-    def __init__(
-        self, address: str, key_folder: Path | None, timeout_s: float, descriptor: int
-    ) -> None:
-        """`descriptor` is a TCP socket that already listens on `address`, or -1."""
+    def __init__(self, address: str, key_folder: Path | None, timeout_s: float) -> None:
+        """A peer that is silent for `timeout_s` has stalled."""
         self._context = zmq.Context()
         self._socket = socket = self._context.socket(zmq.ROUTER)
         self._authenticator = None
         socket.router_mandatory, socket.sndhwm, socket.linger = 1, 0, 0
         socket.maxmsgsize, socket.rcvhwm = wire.MAX_MESSAGE_BYTES, 64
-        socket.use_fd = descriptor
-        set_heartbeat(socket, timeout_s)
+        socket.router_handover = 1  # a watch may come back before its old connection is dropped
         target = keys.endpoint(address, key_folder)
         if key_folder:
             from zmq.auth.thread import ThreadAuthenticator  # brings asyncio, a slow import
@@ -45,7 +41,8 @@ class Hub:
             raise InputError(f"cannot listen on {address}: {error.strerror}.") from None
         self.address = socket.getsockopt_string(zmq.LAST_ENDPOINT)
         self.rejected = 0
-        self._pinged_at = 0.0
+        self._pinged_at, self._timeout_s = 0.0, timeout_s
+        self._watches: dict[bytes, tuple[bytes, Patience]] = {}
 
     def send(self, peer: bytes, message: Message) -> bool:
         """False if the peer has gone."""
@@ -76,14 +73,23 @@ class Hub:
                 if isinstance(error, VersionError):
                     self.send(peer, End([f"refused: {error}"]))
             else:
-                yield peer, message
+                if isinstance(message, Watch):
+                    self._watches[peer] = message.name, Patience(self._timeout_s)
+                else:
+                    yield peer, message
 
     def gone(self, peers: list[bytes]) -> list[bytes]:
-        """Those of `peers` that are no longer connected. Most calls return at once with none."""
-        if (now := time.monotonic()) - self._pinged_at < PING_S:
+        """Those of `peers` that have died or stalled. Most calls return at once with none."""
+        if (now := awake_s()) - self._pinged_at < PING_S:
             return []
         self._pinged_at = now
-        return [peer for peer in peers if not self.send(peer, Ping())]
+        return [peer for peer in peers if not self.send(peer, Ping()) or self._stalled(peer)]
+
+    def _stalled(self, peer: bytes) -> bool:
+        if peer not in self._watches:
+            return False
+        name, patience = self._watches[peer]
+        return patience.exhausted(connected=self.send(name, Ping()))
 
     def close(self) -> None:
         self._socket.close(linger=1000)

@@ -1,7 +1,6 @@
 """The channel's process: gather the peers, run the clock between them, and see them off."""
 
 import math
-import time
 from collections import defaultdict
 
 from channel.hub import Hub
@@ -9,6 +8,7 @@ from channel.propagation.deployment import Deployment
 from channel.roster import RefusedError, Roster
 from channel.simulation import Simulation
 from shared.errors import RunError, explain
+from shared.transport.liveness import awake_s
 from shared.transport.process import POLL_S, REMIND_S, Lifeline, say
 from shared.wire import Answers, End, Frames, Grant, Grants, Hello, Message, Ready, Welcome
 
@@ -42,10 +42,10 @@ class Server:
         return self._faults
 
     def _gather(self, wait_s: float) -> None:
-        began = time.monotonic()
+        began = awake_s()
         remind_at = began + (3 * REMIND_S if self._lifeline.supervised else 1)
         while awaited := self._roster.awaited():
-            if (now := time.monotonic()) - began > wait_s:
+            if (now := awake_s()) - began > wait_s:
                 raise RunError(f"waited {wait_s:g} s for {', and '.join(awaited)}")
             if now > remind_at:
                 remind_at = now + REMIND_S
@@ -57,9 +57,9 @@ class Server:
 
     def _run(self, simulation: Simulation) -> None:
         exchange, edge = simulation.exchange, self._roster.edge or b""
-        began = moved_at = flushed_at = reminded_at = time.monotonic()
+        began = moved_at = flushed_at = reminded_at = awake_s()
         while not simulation.finished or self._unanswered:
-            now = time.monotonic()
+            now = awake_s()
             # With no sensor left there is nothing to watch, so the rest is recorded at once.
             paced = self._paced and len(exchange.lost_nodes) < len(self._owner)
             if (
@@ -86,7 +86,7 @@ class Server:
                 self._listen(POLL_S)
             else:
                 self._listen(
-                    min(POLL_S, began + simulation.clock.peek() - time.monotonic()) if paced else 0
+                    min(POLL_S, began + simulation.clock.peek() - awake_s()) if paced else 0
                 )
 
     def _send_grants(self, grants: list[Grant]) -> None:
@@ -150,6 +150,7 @@ class Server:
             return
         self._lifeline.check()
         fault = f"{member.title} {why}"
+        self._hub.send(peer, End([fault]))  # it may wake up
         if member.hello.role == "edge" if self._simulation else self._lifeline.supervised:
             raise RunError(fault)
         say("channel", fault)

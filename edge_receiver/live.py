@@ -23,6 +23,12 @@ PANEL_NODES, HISTORY = 8, 240
 REDRAW_S, PROGRESS_LINE_S = 0.1, 2.0
 
 
+class _Console(Console):
+    def show_cursor(self, show: bool = True) -> bool:
+        """Never hide it, since after Ctrl-Z or a kill the shell would be left without one."""
+        return False
+
+
 class View:
     def show(self, rows: list[Row]) -> None:
         """Called with each batch of rows once it is on disk."""
@@ -66,7 +72,7 @@ class Dashboard(Lines):
         super().__init__(scenario)
         self._scenario, self._drawn_at = scenario, 0.0
         self._waiting: list[Text] = []
-        self._live = Live(console=Console(highlight=False), auto_refresh=False)
+        self._live = Live(console=_Console(highlight=False), auto_refresh=False)
 
     def show(self, rows: list[Row]) -> None:
         for row in rows:
@@ -125,7 +131,7 @@ def _sparkline(shares: list[float]) -> str:
 
 class ProgressBar(View):
     def __init__(self, scenario: Scenario) -> None:
-        self._progress = Progress(transient=True)
+        self._progress = Progress(console=_Console(), transient=True)
         self._task = self._progress.add_task("Simulating", total=scenario.duration_s)
 
     def show(self, rows: list[Row]) -> None:

@@ -8,12 +8,12 @@ Examples:
 """
 
 import signal
-import sys
 from pathlib import Path
+from typing import Any
 
 from shared.arguments import command_parser
 from shared.config.scenario_file import add_scenario_arguments, scenario_from_arguments
-from shared.errors import InputError, printable, run_command
+from shared.errors import InputError, RunError, run_command
 from shared.plugins import Plugins, add_plugin_argument, plugin_file
 from shared.records import folder as records
 from shared.records.verdict import describe
@@ -51,17 +51,25 @@ def main() -> int:
     launcher = Launcher(checked.scenario, out, plugin_files, arguments.fast, quiet=False)
     del checked
     try:
-        summary = launcher.run()
+        launcher.run()
     except KeyboardInterrupt:
-        print(describe(launcher.summary, out))
+        if launcher.summary:
+            _conclude(launcher.summary, out)
         raise
-    from ssac.report.run_report import write_report  # slow to import, so not before the first frame
+    _conclude(launcher.summary, out)
+    if not launcher.summary["complete"]:
+        raise RunError("; ".join(launcher.summary["faults"]))
+    return 0
 
-    print(describe(summary, out), flush=True)
-    if not summary["complete"]:
-        print(f"error: {printable('; '.join(summary['faults']))}", file=sys.stderr)
-    print(f"Report: {write_report(out)}")
-    return 0 if summary["complete"] else 1
+
+def _conclude(summary: dict[str, Any], out: Path) -> None:
+    try:
+        print(describe(summary, out), flush=True)
+    finally:
+        from ssac.report.run_report import write_report  # slow to import, so after the verdict
+
+        report = write_report(out)
+    print(f"Report: {report}")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """Errors that a user can act on, and the way a command reports them."""
 
 import difflib
+import io
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 
 class InputError(ValueError):
@@ -39,9 +41,35 @@ def explain(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
+class _Outlet(io.FileIO):
+    """An output that discards what is written once its reader, such as `head`, has left."""
+
+    def write(self, content: Any) -> int:
+        try:
+            return super().write(content)
+        except BrokenPipeError:
+            return len(content)
+
+
+def _secure_streams() -> None:
+    """A command's work outlives its standard streams, whether closed at the start or later."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if (stream := getattr(sys, name)) is None:
+            # This fills the free descriptor, which a file or a socket would otherwise get.
+            stream = open(os.devnull, mode, errors="replace")  # noqa: SIM115
+            os.set_inheritable(stream.fileno(), True)
+        elif mode == "w" and stream.isatty():
+            stream.reconfigure(errors="replace")
+        elif mode == "w":
+            stream.flush()
+            outlet = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+            stream = io.TextIOWrapper(outlet, stream.encoding, "replace", line_buffering=True)
+        setattr(sys, name, stream)
+
+
 def run_command(main: Callable[[], int | None]) -> NoReturn:
     """Run a command, and turn expected failures into one message and an exit status."""
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    _secure_streams()
     try:
         sys.exit(main())
     except InputError as error:

@@ -131,6 +131,12 @@ class Ping(NamedTuple):
     pass
 
 
+class Watch(NamedTuple):
+    """Names a peer's second connection, whose heartbeats show that it has not stalled."""
+
+    name: Annotated[Bytes, Field(min_length=1, max_length=255)]
+
+
 class End(NamedTuple):
     """The last message either way. Any fault marks the run incomplete, or refuses a peer."""
 
@@ -138,7 +144,7 @@ class End(NamedTuple):
     rejected_messages: Count = 0
 
 
-Message = Hello | Welcome | Ready | Grants | Frames | Deliveries | Answers | Ping | End
+Message = Hello | Welcome | Ready | Grants | Frames | Deliveries | Answers | Ping | Watch | End
 _TYPES = {kind.__name__: kind for kind in get_args(Message)}
 
 

@@ -3,8 +3,8 @@
 import argparse
 import contextlib
 import json
-import time
 from collections.abc import Callable
+from typing import Any
 
 import zmq
 from zmq.utils.monitor import recv_monitor_message
@@ -13,7 +13,9 @@ from shared import wire
 from shared.config.scenario_file import load_scenario
 from shared.config.schema.scenario import Scenario
 from shared.errors import InputError, RunError, explain
+from shared.plugins import add_plugin_argument
 from shared.transport import keys
+from shared.transport.liveness import Patience, awake_s, make_watch
 from shared.transport.process import (
     DEFAULT_ADDRESS,
     POLL_S,
@@ -21,13 +23,13 @@ from shared.transport.process import (
     Lifeline,
     add_process_arguments,
     say,
-    set_heartbeat,
 )
-from shared.wire import End, Hello, Message, Ping, Welcome, WireError
+from shared.wire import End, Hello, Message, Ping, Watch, Welcome, WireError
 
 _FAILURES = (
     zmq.EVENT_DISCONNECTED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 )
+_COMINGS_AND_GOINGS = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
 
 
 class Ended(Exception):  # noqa: N818
@@ -45,27 +47,30 @@ class Peer:
         self._welcomed, self.rejected = False, 0
         self._context = zmq.Context()
         self._poller = zmq.Poller()
-        self._socket, self._monitor = self._connect()
+        self._socket, self._monitor = self._open(_FAILURES)
+        self._socket.handshake_ivl = 0  # no limit: `join` keeps the time
         self._poller.register(self._socket, zmq.POLLIN)
+        self._watch, self._watch_monitor = self._open(_COMINGS_AND_GOINGS)
+        self._watching = False
+        self._patience: Patience | None = None
 
-    def _connect(self, timeout_s: float = 0) -> tuple[zmq.Socket[bytes], ...]:
-        """A socket, and a monitor that wakes the poller if its connection fails."""
+    def _open(self, events: int) -> tuple[zmq.Socket[bytes], ...]:
+        """A socket, and a monitor that wakes the poller at these events."""
         socket = self._context.socket(zmq.DEALER)
         # The channel's window bounds both queues.
         socket.sndhwm = socket.rcvhwm = socket.linger = 0
         socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
-        if timeout_s:
-            set_heartbeat(socket, timeout_s)
-        socket.handshake_ivl = round(1000 * timeout_s)  # 0 is no limit, for a channel still loading
         if self._arguments.keys:
             socket.curve_serverkey = keys.secure(socket, self._arguments.keys)[0]
-        monitor = socket.get_monitor_socket(_FAILURES)
+        monitor = socket.get_monitor_socket(events)
         self._poller.register(monitor, zmq.POLLIN)
+        return socket, monitor
+
+    def _connect(self, socket: zmq.Socket[bytes]) -> None:
         try:
             socket.connect(self._address)
         except zmq.ZMQError as error:
-            raise InputError(f"cannot connect to {self._arguments.channel}: {error}") from None
-        return socket, monitor
+            raise InputError(f"cannot connect to {self._address}: {error}") from None
 
     def send(self, message: Message) -> None:
         # After a failed handshake the socket has no peer, and would block. `receive` says why.
@@ -74,11 +79,14 @@ class Peer:
 
     def join(self, hello: Hello) -> tuple[Welcome, Scenario]:
         """Wait for the channel, and take its scenario with this host's model and images."""
+        if self.lifeline.supervised:
+            self._address = self.lifeline.channel_address()
+        self._connect(self._socket)
         self.send(hello)
-        began = time.monotonic()
+        began = awake_s()
         remind_at = began + (REMIND_S if self.lifeline.supervised else 1)
         while not isinstance(welcome := self.receive(POLL_S), Welcome):
-            if (now := time.monotonic()) - began > self._arguments.wait_s:
+            if (now := awake_s()) - began > self._arguments.wait_s:
                 raise RunError(
                     f"no channel answered at {self._address} within {self._arguments.wait_s:g} s"
                 )
@@ -87,8 +95,9 @@ class Peer:
                 say(self.role, f"waiting for the channel at {self._address}")
         self._welcomed = True
         document = json.loads(welcome.scenario)
-        # A connection's heartbeat is fixed when it opens, so a second one watches for a stall.
-        self._watch = self._connect(document["heartbeat_timeout_s"])
+        self.send(Watch(make_watch(self._watch, document["heartbeat_timeout_s"])))
+        self._connect(self._watch)
+        self._patience = Patience(document["heartbeat_timeout_s"])
         document |= {
             key: value for key in ("model", "data") if (value := getattr(self._arguments, key))
         }
@@ -98,11 +107,16 @@ class Peer:
         """The next message, or None after `wait_s`. Raises `Ended` at the channel's last."""
         self.lifeline.check()
         ready = dict(self._poller.poll(round(1000 * wait_s)))
-        # A channel's last words may still be on their way when it hangs up.
-        if ready and self._socket not in ready and not self._socket.poll(200):
-            raise RunError(self._explain_loss())
-        if not ready:
-            return None
+        while self._watch_monitor in ready and self._watch_monitor.poll(0):
+            event = recv_monitor_message(self._watch_monitor)["event"]
+            self._watching = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
+        stalled = self._patience and self._patience.exhausted(connected=self._watching)
+        if self._socket not in ready:
+            if not stalled and self._monitor not in ready:
+                return None
+            # A channel's last words may still be on their way when it hangs up.
+            if not self._socket.poll(200):
+                raise RunError(self._explain_loss())
         try:
             message = wire.unpack(self._socket.recv())
         except WireError as error:
@@ -117,7 +131,7 @@ class Peer:
     def _explain_loss(self) -> str:
         self.lifeline.check()
         if self._welcomed:
-            return "the channel died, stalled or gave this process up"
+            return "the channel died or stalled"
         if recv_monitor_message(self._monitor)["event"] == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
             return "the channel does not know this key"
         return "the channel hung up. Both sides need keys from one set, or neither"
@@ -140,6 +154,15 @@ class Peer:
         return 1 if faults else 0
 
 
+class _PluginsAmong(argparse.Action):
+    """Takes the plugins from a run's options, so that compose can give every service the same."""
+
+    def __call__(self, _: Any, namespace: Any, values: Any, __: str | None = None) -> None:
+        parser = argparse.ArgumentParser(add_help=False)
+        add_plugin_argument(parser)
+        parser.parse_known_args(values, namespace)
+
+
 def add_peer_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
@@ -151,3 +174,4 @@ def add_peer_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", help="where the scenario's model is on this host")
     add("--data", help="where the scenario's images are on this host")
     add_process_arguments(parser)
+    add("--plugins-among", nargs=argparse.REMAINDER, action=_PluginsAmong, help=argparse.SUPPRESS)

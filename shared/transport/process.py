@@ -5,9 +5,8 @@ import os
 import signal
 import sys
 import threading
+import time
 from pathlib import Path
-
-import zmq
 
 from shared.arguments import between
 from shared.errors import RunError, printable
@@ -26,15 +25,30 @@ class Lifeline:
 
     def __init__(self, supervised: bool) -> None:
         self.supervised, self._cut = supervised, False
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # nohup
-                signal.signal(number, lambda *_: self._stop())
+        self._told: list[str] = []
+        stops = [signal.SIGINT, signal.SIGTERM]
+        if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+            stops.append(signal.SIGHUP)  # but not under nohup
+        for number in stops:
+            signal.signal(number, lambda *_: self._stop())
         if supervised:
-            threading.Thread(target=self._watch_launcher, daemon=True).start()
+            # The pipe leaves standard input, where a plugin or a library might touch it.
+            pipe = os.dup(0)
+            with open(os.devnull, "rb") as nothing:
+                os.dup2(nothing.fileno(), 0)
+            threading.Thread(target=self._watch_launcher, args=[pipe], daemon=True).start()
 
-    def _watch_launcher(self) -> None:
-        os.read(0, 1)  # returns when the launcher closes the pipe, or dies
+    def _watch_launcher(self, pipe: int) -> None:
+        while said := os.read(pipe, 256):  # until the launcher closes the pipe, or dies
+            self._told.append(said.decode())
         self._stop()
+
+    def channel_address(self) -> str:
+        """Wait for the launcher to say where the channel listens."""
+        while not self._told:
+            self.check()
+            time.sleep(POLL_S / 20)
+        return self._told[0]
 
     def _stop(self) -> None:
         if not self._cut:
@@ -46,12 +60,6 @@ class Lifeline:
     def check(self) -> None:
         if self._cut:
             raise RunError(INTERRUPTED)
-
-
-def set_heartbeat(socket: zmq.Socket[bytes], timeout_s: float) -> None:
-    """ZeroMQ's own thread then drops a connection whose other end is silent for so long."""
-    socket.heartbeat_ivl = round(200 * min(timeout_s, 5))
-    socket.heartbeat_timeout = round(1000 * timeout_s)
 
 
 def cores() -> int:

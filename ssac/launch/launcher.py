@@ -3,11 +3,11 @@
 import contextlib
 import os
 import signal
-import socket
 import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import ssac_home
 from shared.config.schema.scenario import Scenario
 from shared.records import folder as records
 from shared.records.tally import Tally
+from shared.transport.liveness import awake_s
 from shared.transport.process import INTERRUPTED, POLL_S
 from ssac.launch.preflight import sensor_processes
 
@@ -33,6 +34,22 @@ def child_environment() -> dict[str, str]:
     return environment
 
 
+@contextlib.contextmanager
+def _deaf_to_ctrl_c() -> Iterator[int]:
+    """Children started within, with these creation flags, hear of Ctrl-C only from the launcher.
+
+    They stay in its process group, so Ctrl-Z, `fg` and `bg` act on the whole run.
+    """
+    if sys.platform == "win32":
+        yield subprocess.CREATE_NEW_PROCESS_GROUP
+    else:
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            yield 0
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 class Launcher:
     def __init__(
         self, scenario: Scenario, out: Path, plugins: list[Path], fast: bool, quiet: bool
@@ -47,6 +64,7 @@ class Launcher:
         self._started = threading.Event()
         self._reader = threading.Thread(target=self._read_channel, daemon=True)
         self._faults: list[str] = []
+        self.summary: dict[str, Any] = {}
 
     def run(self) -> dict[str, Any]:
         """Returns the summary. Ctrl-C ends the run as incomplete, and is raised again."""
@@ -63,28 +81,23 @@ class Launcher:
         return self.summary
 
     def _start(self, title: str, module: str, *arguments: str, **options: Any) -> None:
-        # -P keeps the working folder off the path. A child stops when its input closes, and has a
-        # process group of its own so that Ctrl-C reaches it only through the launcher.
-        self._children[title] = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, *arguments, *self._common],
-            stdin=subprocess.PIPE,
-            env=child_environment(),
-            process_group=0,
-            **options,
-        )
+        # -P keeps the working folder off the path. A child stops when its input closes.
+        with _deaf_to_ctrl_c() as flags:
+            self._children[title] = subprocess.Popen(
+                [sys.executable, "-P", "-m", module, *arguments, *self._common],
+                stdin=subprocess.PIPE,
+                env=child_environment(),
+                creationflags=flags,
+                **options,
+            )
 
     def _supervise(self) -> None:
         scenario_file = str((self._out / records.SCENARIO).absolute())
-        pace = ["--fast"] if self._fast else []
-        # The channel inherits a port that is already open, so that all can start at once.
-        with socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN) as port:
-            address, descriptor = "{}:{}".format(*port.getsockname()), port.fileno()
-            arguments = scenario_file, f"--listen={address}", f"--descriptor={descriptor}", *pace
-            self._start(
-                "the channel", "channel", *arguments, stdout=subprocess.PIPE, pass_fds=[descriptor]
-            )
+        arguments = scenario_file, "--listen=127.0.0.1:0", *(["--fast"] if self._fast else [])
+        # All load at once. The peers are told the channel's port when it has one.
+        self._start("the channel", "channel", *arguments, stdout=subprocess.PIPE)
+        self._start_peers()
         self._reader.start()
-        self._start_peers(address)
         waited_s = 0.0
         while True:
             time.sleep(POLL_S / 2)
@@ -107,22 +120,23 @@ class Launcher:
                     self._faults.append(line.removeprefix("fault "))
                 elif line == "started":
                     self._started.set()
-                elif not line.startswith("listening on "):
+                elif line.startswith("listening on "):
+                    self._tell_all(line.removeprefix("listening on "))
+                else:
                     print(line)  # a plugin's own output
 
-    def _start_peers(self, address: str) -> None:
+    def _tell_all(self, address: str) -> None:
+        for child in self._children.values():
+            assert child.stdin is not None
+            with contextlib.suppress(OSError, ValueError):  # it has ended, or been told to
+                os.write(child.stdin.fileno(), address.encode())
+
+    def _start_peers(self) -> None:
         view = ["--quiet"] if self._quiet else []
-        self._start(
-            "the edge", "edge_receiver", f"--channel={address}", f"--out={self._out}", *view
-        )
+        self._start("the edge", "edge_receiver", f"--out={self._out}", *view)
         parts = sensor_processes(self._scenario)
         for part in range(1, parts + 1):
-            self._start(
-                f"sensor process {part}",
-                "sensor_node",
-                f"--channel={address}",
-                f"--part={part}/{parts}",
-            )
+            self._start(f"sensor process {part}", "sensor_node", f"--part={part}/{parts}")
 
     def _wind_down(self, ended: set[str]) -> None:
         """Give the others a moment to notice by themselves, so that they record the true cause."""
@@ -133,17 +147,18 @@ class Launcher:
         self._wait_all(GRACE_S if patient else 1.0)
 
     def _wait_all(self, limit_s: float) -> None:
-        deadline = time.monotonic() + limit_s
+        deadline = awake_s() + limit_s
         for child in self._children.values():
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(max(0.0, deadline - time.monotonic()))
+            while child.poll() is None and awake_s() < deadline:
+                time.sleep(POLL_S / 20)
 
     def _stop_all(self) -> None:
         try:
             for child in self._children.values():
                 assert child.stdin is not None
                 child.stdin.close()
-                child.send_signal(signal.SIGCONT)
+                if sys.platform != "win32":
+                    child.send_signal(signal.SIGCONT)
             self._wait_all(GRACE_S)
         finally:
             for child in self._children.values():
