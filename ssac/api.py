@@ -14,6 +14,7 @@ from shared.errors import InputError, RunError
 from shared.plugins import Plugins, PluginSource, plugin_file
 from shared.records import folder as records
 from shared.records import verdict
+from ssac.launch.caller import undisturbed
 from ssac.launch.launcher import Launcher
 from ssac.launch.preflight import preflight
 from ssac.report.digest import read_frames
@@ -50,6 +51,7 @@ def load(scenario: Source, changes: Mapping[str, Any] | None = None) -> Scenario
     return load_scenario(scenario, (changes or {}).items())
 
 
+@undisturbed()
 def run(
     scenario: Source,
     changes: Mapping[str, Any] | None = None,
@@ -75,7 +77,8 @@ def run(
     else:
         from ssac.launch.inline import run_inline  # imports torch
 
-        summary = run_inline(checked, loaded, folder)
+        with undisturbed():  # again, now that there is a torch
+            summary = run_inline(checked, loaded, folder)
     if report:
         write_report(folder)
     if not summary["complete"]:
@@ -88,6 +91,7 @@ def open_run(folder: str | Path) -> Run:
     return Run(Path(folder).absolute(), records.read_summary(Path(folder)))
 
 
+@undisturbed()
 def sweep(
     study: str | Path | Mapping[str, Any],
     out: str | Path,

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from sionna.phy.fec.ldpc import LDPC5GDecoder, LDPC5GEncoder
-from sionna.phy.mapping import Demapper, Mapper
 
 from shared.randomness import branch
 from shared.signals import Symbols
+
+# Importing Sionna reseeds torch's generator on every device.
+with torch.random.fork_rng(range(torch.cuda.device_count()), device_type="cuda"):
+    from sionna.phy.fec.ldpc import LDPC5GDecoder, LDPC5GEncoder
+    from sionna.phy.mapping import Demapper, Mapper
 
 # Most packets decode within the first count. The rest start again with the second.
 ITERATIONS = (6, 25)

@@ -17,6 +17,7 @@ from shared.transport.process import cores
 from ssac.launch.launcher import ONE_THREAD
 from ssac.study.plan import PLAN, POINTS, Expanded, Plan, failure_of, read_plan
 from ssac.study.points import follow_parent, run_point
+from ssac.study.source_code import OtherCodeError, code_checksums
 
 Result = dict[str, bytes] | str
 # An executor, and how many points to keep in its hands.
@@ -78,9 +79,11 @@ def run_points(
 ) -> None:
     points = expanded.plan.points
     todo = deque(point.name for point in points if failure_of(folder, point))
+    code = code_checksums(plugin_files)
 
     def submit(executor: Executor, name: str) -> Future[Result]:
-        return executor.submit(run_point, expanded.scenarios[name].model_dump_json(), plugin_files)
+        scenario_json = expanded.scenarios[name].model_dump_json()
+        return executor.submit(run_point, scenario_json, plugin_files, code)
 
     open_pool = (
         partial(_cluster, scheduler)
@@ -125,7 +128,7 @@ def _results(
 def _result(future: Future[Result]) -> Result:
     if future.cancelled():
         raise RunError("the cluster dropped the sweep's work. Run the same command to resume.")
-    if (error := future.exception()) and not isinstance(error, BrokenExecutor):
+    if (error := future.exception()) and not isinstance(error, BrokenExecutor | OtherCodeError):
         return f"{type(error).__name__}: {error}"
     return future.result()
 

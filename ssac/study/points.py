@@ -11,13 +11,20 @@ from shared.config.schema.scenario import Scenario
 from shared.errors import explain
 from shared.plugins import Plugins
 from ssac.launch.preflight import preflight
+from ssac.study.source_code import Checksums, check_code
 
 # The last point's camera. Points that share a model and images share the backbone's features too.
 _cameras: dict[tuple[str | None, ...], Camera] = {}
 
 
-def run_point(scenario_json: str, plugin_files: list[Path]) -> dict[str, bytes] | str:
-    """The files of the point's run folder, or the cause of its failure."""
+def run_point(
+    scenario_json: str, plugin_files: list[Path], code: Checksums
+) -> dict[str, bytes] | str:
+    """The files of the point's run folder, or the cause of its failure.
+
+    Raises `OtherCodeError` unless this worker has the sweep's `code`.
+    """
+    check_code(code, plugin_files)
     from ssac.launch.inline import run_inline  # imports torch, which the sweep itself does not need
 
     try:

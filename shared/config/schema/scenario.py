@@ -1,5 +1,6 @@
 """A whole scenario, and the nodes that it expands to."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -48,7 +49,7 @@ class NodeGroup(Section):
     battery_j: float = Field(27_000.0, gt=0, description="The default is two AA cells.")
     join_s: Seconds = Field(0.0, description="No frame is due before this.")
     sleep_s: list[tuple[Seconds, Seconds]] = Field(
-        [], max_length=1000, description="`[[from, to], ...]`, in which no frame is due."
+        [], max_length=100_000, description="`[[from, to], ...]`, in which no frame is due."
     )
     fail_s: Seconds | None = Field(None, description="Frames due from then on are lost.")
 
@@ -66,6 +67,15 @@ class NodeGroup(Section):
         if any(end <= start for start, end in self.sleep_s):
             raise ValueError("each sleep_s entry is [from, to], and must end after it starts")
         return self
+
+    def awake_spells(self, duration_s: float) -> list[tuple[float, float]]:
+        """The spans `[from, to)` in which frames are due, in seconds, in order and apart."""
+        spells, awake_from_s = [], self.join_s
+        for begin_s, end_s in sorted([*self.sleep_s, (duration_s, math.inf)]):
+            if begin_s > awake_from_s:
+                spells.append((awake_from_s, begin_s))
+            awake_from_s = max(awake_from_s, end_s)
+        return spells
 
 
 @dataclass(frozen=True)
@@ -195,7 +205,11 @@ class Scenario(Section):
     def _check_whole(self) -> Self:
         if sum(group.count for group in self.nodes) > MAX_NODES:
             raise ValueError(f"there are more nodes than the limit of {MAX_NODES:,}")
-        frames = self.duration_s * sum(group.count * group.fps for group in self.nodes)
+        frames = sum(
+            group.count * group.fps * (end_s - begin_s)
+            for group in self.nodes
+            for begin_s, end_s in group.awake_spells(self.duration_s)
+        )
         if frames > MAX_FRAMES:
             raise ValueError(
                 f"duration_s and fps give {frames:,.0f} frames; the limit is {MAX_FRAMES:,}"
