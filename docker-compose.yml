@@ -50,23 +50,23 @@ services:
     <<: *recording
     command: >
       python -P -m edge_receiver --channel channel:5560 --keys /state/peer --out /state/run
-      --plugins-among ${ARGS:-}
+      --run-options ${ARGS:-}
 
   sensor-1:
     <<: *service
     command: >
       python -P -m sensor_node --channel channel:5560 --keys /state/peer --part 1/3
-      --plugins-among ${ARGS:-}
+      --run-options ${ARGS:-}
   sensor-2:
     <<: *service
     command: >
       python -P -m sensor_node --channel channel:5560 --keys /state/peer --part 2/3
-      --plugins-among ${ARGS:-}
+      --run-options ${ARGS:-}
   sensor-3:
     <<: *service
     command: >
       python -P -m sensor_node --channel channel:5560 --keys /state/peer --part 3/3
-      --plugins-among ${ARGS:-}
+      --run-options ${ARGS:-}
 
   report:
     <<: *recording

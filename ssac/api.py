@@ -72,15 +72,17 @@ def run(
     files = [plugin_file(source) for source in sources] if processes else []
     folder = Path(out) if out else records.new_folder(Path("runs"), "run")
     records.check_unused(folder)
-    if processes:
-        summary = Launcher(checked.scenario, folder, files, fast=True, quiet=True).run()
-    else:
-        from ssac.launch.inline import run_inline  # imports torch
+    try:
+        if processes:
+            summary = Launcher(checked.scenario, folder, files, fast=True, quiet=True).run()
+        else:
+            from ssac.launch.inline import run_inline  # imports torch
 
-        with undisturbed():  # again, now that there is a torch
-            summary = run_inline(checked, loaded, folder)
-    if report:
-        write_report(folder)
+            with undisturbed():  # again, now that there is a torch
+                summary = run_inline(checked, loaded, folder)
+    finally:
+        if report and (folder / records.SUMMARY).exists():  # after Ctrl-C too
+            write_report(folder)
     if not summary["complete"]:
         raise RunError(f"{'; '.join(summary['faults'])}. The records so far are in {folder}.")
     return open_run(folder)

@@ -1,3 +1,4 @@
+import contextlib
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 from scipy.stats import binom
 
 import ssac
+import ssac_home
 from shared.errors import InputError
 from ssac.launch.launcher import child_environment
 from ssac.report import sweep_report
@@ -115,40 +117,55 @@ def test_numpy_values_in_a_grid_are_numbers():
     assert (plans[0].compare, plans[0].points[-1].cell) == ("Policy", [3, "pssg"])
 
 
-def test_a_dask_cluster_gives_the_same_table(local, tmp_path):
+@contextlib.contextmanager
+def dask_cluster(folder, workers):
+    """The address of a scheduler. Its workers run in `folder`, and prefer the packages there."""
     address = f"tcp://127.0.0.1:{free_port()}"
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": tmp_path}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": folder}
     private = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    worker = ("worker", address, "--host", "127.0.0.1", "--nthreads", 1, "--no-nanny")
     cluster = [start("dask", "scheduler", "--host", address, *private, **quiet)]
-    cluster += [
-        start(
-            "dask",
-            "worker",
-            address,
-            "--host",
-            "127.0.0.1",
-            "--nthreads",
-            1,
-            "--no-nanny",
-            *private,
-            **quiet,
-        )
-        for _ in range(2)
-    ]
+    cluster += [start("dask", *worker, *private, **quiet) for _ in range(workers)]
     try:
-        command(
-            "scenarios.sweep",
-            local.parent / "study.yaml",
-            "--out",
-            tmp_path / "out",
-            "--scheduler",
-            address,
-        )
+        yield address
     finally:
         for process in cluster:
             process.kill()
             finish(process)
+
+
+def test_a_dask_cluster_gives_the_same_table(local, tmp_path):
+    with dask_cluster(tmp_path, 2) as address:
+        arguments = ("--out", tmp_path / "out", "--scheduler", address)
+        command("scenarios.sweep", local.parent / "study.yaml", *arguments)
     assert (tmp_path / "out/results.csv").read_bytes() == (local / "results.csv").read_bytes()
+
+
+def test_a_worker_of_other_code_is_refused(tmp_path):
+    for package in ("ssac_home", *ssac_home.PACKAGES):
+        others = shutil.ignore_patterns("assets")
+        shutil.copytree(ssac_home.ROOT / package, tmp_path / package, ignore=others)
+    with (tmp_path / "channel/captures.py").open("a") as file:
+        file.write("BLOCK = 1")
+    study = {"scenario": one_node(duration_s=0.1), "seeds": 1}
+    with dask_cluster(tmp_path, 1) as address, pytest.raises(InputError, match=r"captures\.py"):
+        ssac.sweep(study, tmp_path / "out", scheduler=address)
+    assert not list((tmp_path / "out/points").iterdir())
+
+
+def test_a_worker_takes_a_changed_plugin_but_not_a_neighbour_that_it_has_imported(tmp_path):
+    plugin, neighbour = tmp_path / "plugin.py", tmp_path / "its_settings.py"
+    study = {"scenario": one_node(duration_s=0.1), "seeds": 1}
+    neighbour.write_text("SYMBOLS = 1")
+    with dask_cluster(tmp_path, 1) as address:
+        for edit in "ab":
+            plugin.write_text(f"import its_settings  # {edit}")
+            assert not ssac.sweep(
+                study, tmp_path / edit, plugins=plugin, scheduler=address
+            ).failures
+        neighbour.write_text("SYMBOLS = 2")
+        with pytest.raises(InputError, match=r"its_settings\.py differs"):
+            ssac.sweep(study, tmp_path / "c", plugins=plugin, scheduler=address)
 
 
 def test_one_plugin_needs_no_list_and_each_node_has_its_own_options(tmp_path):

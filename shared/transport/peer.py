@@ -174,4 +174,4 @@ def add_peer_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", help="where the scenario's model is on this host")
     add("--data", help="where the scenario's images are on this host")
     add_process_arguments(parser)
-    add("--plugins-among", nargs=argparse.REMAINDER, action=_PluginsAmong, help=argparse.SUPPRESS)
+    add("--run-options", nargs=argparse.REMAINDER, action=_PluginsAmong, help=argparse.SUPPRESS)

@@ -16,7 +16,7 @@ from shared.records import folder as records
 from shared.transport.process import cores
 from ssac.launch.launcher import ONE_THREAD
 from ssac.study.plan import PLAN, POINTS, Expanded, Plan, failure_of, read_plan
-from ssac.study.points import follow_parent, run_point
+from ssac.study.points import follow_parent, run_sent_point
 from ssac.study.source_code import OtherCodeError, code_checksums
 
 Result = dict[str, bytes] | str
@@ -83,7 +83,7 @@ def run_points(
 
     def submit(executor: Executor, name: str) -> Future[Result]:
         scenario_json = expanded.scenarios[name].model_dump_json()
-        return executor.submit(run_point, scenario_json, plugin_files, code)
+        return executor.submit(run_sent_point, scenario_json, plugin_files, code)
 
     open_pool = (
         partial(_cluster, scheduler)

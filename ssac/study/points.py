@@ -17,14 +17,16 @@ from ssac.study.source_code import Checksums, check_code
 _cameras: dict[tuple[str | None, ...], Camera] = {}
 
 
-def run_point(
+def run_sent_point(
     scenario_json: str, plugin_files: list[Path], code: Checksums
 ) -> dict[str, bytes] | str:
-    """The files of the point's run folder, or the cause of its failure.
-
-    Raises `OtherCodeError` unless this worker has the sweep's `code`.
-    """
+    """`run_point` in a worker. Raises `OtherCodeError` unless it has the sweep's `code`."""
     check_code(code, plugin_files)
+    return run_point(scenario_json, plugin_files)
+
+
+def run_point(scenario_json: str, plugin_files: list[Path]) -> dict[str, bytes] | str:
+    """The files of the point's run folder, or the cause of its failure."""
     from ssac.launch.inline import run_inline  # imports torch, which the sweep itself does not need
 
     try:
