@@ -89,6 +89,19 @@ def test_an_ns2_destination_replaces_the_last_from_where_the_node_is(tmp_path):
         read_movements(str(file))
 
 
+def test_an_ns2_node_jumps_and_stops_there(tmp_path):
+    (file := tmp_path / "moves").write_text(
+        '$ns_ at 0 "$node_(0) set X_ 0"\n$node_(0) set Y_ 0\n$ns_ at 0 "$node_(0) setdest 0 99 1"\n'
+        '$ns_ at 5 "$node_(0) set X_ 3"\n$ns_ at 5 "$node_(0) set Z_ 1"\n'
+        '$ns_ at 8 "$node_(0) setdest 7 5 2"\n',
+        encoding="utf-16",
+    )
+    route = read_movements(str(file))[0]
+    places = np.transpose(route.at(np.array([4, 5, 8, 9])))
+    assert places.tolist() == [[0, 4], [3, 5], [3, 5], [5, 5]]
+    assert route.legs_m().sum() == 5 + 4  # the jump gives no Doppler shift
+
+
 def test_bursts_lower_the_sinr_and_the_estimate_but_not_the_snr():
     burst = {"start_s": 1, "duration_s": 1, "period_s": 4, "inr_db": 10 * np.log10(9)}
     segments, frames, _ = drive_channel(one_node(5, 8, interference=[burst], estimate="perfect"))

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import ssac
 import ssac_home
 from scenarios import reference
+from shared.config import yaml_file
 from shared.config.overrides import parse_assignment, sections
 from shared.config.scenario_file import SHIPPED, load_scenario
 from shared.config.yaml_file import dump_yaml, parse_yaml
@@ -59,7 +60,7 @@ def test_scalars_mean_what_they_say(load):
         (NODE + "policy: {target_accuracy: 90}", "such as 0.9"),
         (NODE + "policy: {symbols: 8}", "belongs to kind 'fixed'"),
         (NODE + "policy: fixed", "either symbols or cr"),
-        (NODE + "seed: 1\nseed: 2", "line 5: 'seed' is given twice"),
+        (NODE + "seed: 1\nseed: 2", "line 5: .*'seed' is given twice"),
         (NODE + NODE[7:], "2 nodes are named 'gate'"),
         (NODE.replace("constant, snr_db: 0", "radio"), "needs a place"),
         (NODE + "\tseed: 1", "not tabs"),
@@ -81,6 +82,32 @@ def test_scalars_mean_what_they_say(load):
 def test_a_fault_is_named_with_its_file(load, text, message):
     with pytest.raises(InputError, match=f"site.yaml.*{message}"):
         load(text)
+
+
+def test_a_blank_text_or_list_is_empty_but_a_blank_number_is_refused(load):
+    assert load(f"description:\ninterference:\n{NODE}    sleep_s:\n") == load(NODE)
+    with pytest.raises(InputError, match="duration_s"):
+        load(f"duration_s:\n{NODE}")
+
+
+def test_a_scenario_may_be_utf_16_and_no_other_encoding_is_guessed(tmp_path):
+    (path := tmp_path / "site.yaml").write_text(f"description: Caf\u00e9 \n{NODE}", "utf-16")
+    assert load_scenario(path).description == "Caf\u00e9"
+    path.write_text(path.read_text("utf-16"), "cp1252")
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        load_scenario(path)
+
+
+def test_a_scenario_at_the_limits_runs_and_its_saved_copy_opens(load, tmp_path, monkeypatch):
+    steps = ",".join(f"{{time_s: {time},snr_db: 0}}" for time in range(100))
+    text = f"duration_s: 0.2\nnodes: [{{name: a, link: {{kind: steps, steps: [{steps}]}}}}]"
+    monkeypatch.setattr(yaml_file, "MAX_BYTES", len(text))
+    monkeypatch.setattr(yaml_file, "MAX_VALUES", 520)
+    saved = ssac.run(load(text), out=tmp_path / "run", report=False).folder / "scenario.yaml"
+    assert saved.stat().st_size > len(text)
+    assert len(load_scenario(saved).nodes[0].link.steps) == 100
+    with pytest.raises(InputError, match="limit"):
+        load(text + "\n")
 
 
 def test_set_reaches_nodes_by_name_number_or_star_and_not_through_aliases(load):

@@ -1,4 +1,8 @@
 import hashlib
+import json
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +11,7 @@ from hypothesis import strategies as st
 
 from channel.traces import trace
 from channel.traces.trace import Trace
+from shared.config.scenario_file import load_scenario
 from shared.config.schema.links import TraceLink
 from shared.errors import InputError
 from tests.helpers import drive_channel, one_node, simulate
@@ -18,9 +23,9 @@ PERIODIC = {"sample_period_s": 1}
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, **options):
+    def read(text, encoding="utf-8", **options):
         path = tmp_path / "trace.csv"
-        path.write_bytes(text.encode(errors="surrogatepass"))
+        path.write_bytes(text.encode(encoding))
         return Trace(TraceLink(path=str(path), **options))
 
     return read
@@ -39,6 +44,7 @@ def values(trace, *times):
         'time,note,snr\n0,"a, b\nc","1,5"\n1,,-2\n2,x,3\n',
         "# time snr\n0   1.5\n# pause\n1  -2\n2   3\n",
         "snr|time\ndB|s\n1.5|10\n-2|11\n3|12\n",
+        "time,snr,cqi\n-,dB,-\n0,1.5,1\n1,-2,1\n2,3,1\n",
         "time,snr\n[ms],-\n0,1.5\n1000,-2\n2000,3\n",
         "Ti_me,S N R\n0 ms,1.5\n1000 ms,-2\n#VALUE!,7\n1200 ms,#DIV/0!\n2000ms,3\n",
         "#,time,snr,note\n1,0,1.5,\n2,1,-2,\n3,2,3,\n",
@@ -83,6 +89,8 @@ def test_columns_by_number_keep_the_header_and_its_unit(read, head, separator):
         "# day one\n0 5\n1 6\n2 7",
         "time,snr,event\n0,5\n1,6\n2,7,stop",
         "0,5\n1,6\n2,7,stop",
+        "0,5,x\n1,6,7\n2,7,7",
+        "0,5,a1ff\n1,6,12ab\n2,7,0004A30B",
         "Drive test\n# time_ms snr\n0 5\n1000 6\n2000 7",
         "time (ms) snr (dB)\n0 5\n1000 6\n2000 7",
         "10:00:00,-\n10:00:00.2,5\n10:00:01,6\n10:00:02,7",
@@ -98,6 +106,7 @@ def test_columns_by_number_keep_every_row(read, text):
     [
         ('snr\n""\n5\n""\n7\n""\n', None, [99, 5, 99, 7, 99]),
         ('""\n5\n7\n', None, [99, 5, 7]),
+        ('Drive test\n""\nsnr\n5\n7\n', None, [5, 7]),
         ("NaN\n5\n7\n", None, [99, 5, 7]),
         ("Drive,\n,\ncqi,snr\n,\n1,5\n,\n\n2,7\n,\n,\n", "snr", [99, 5, 99, 7]),
         ("Drive,\n,\n1,5\n2,7\n", 2, [5, 7]),
@@ -155,7 +164,7 @@ def timed(read, name, times, **options):
 )
 def test_a_header_can_give_the_unit_of_time(read, unit_s, names):
     for name in names.split("|"):
-        assert timed(read, name, "0 250") == pytest.approx([0, 250 * unit_s]), name
+        assert timed(read, name, "0 25") == pytest.approx([0, 25 * unit_s]), name
 
 
 @pytest.mark.parametrize(
@@ -188,7 +197,7 @@ def test_an_unclear_unit_needs_time_unit(read, name):
         ("time", "00:00:01 00:00:00 23:59:58", [0, 2, 3]),
         ("time (s)", "105958 105959 110000", [0, 1, 4042]),
         ("time", "105958 105959 105960", [0, 1, 2]),
-        ("time", "100 200 400", [0, 100, 300]),
+        ("time", "100 400 700", [0, 300, 600]),
     ],
 )
 def test_clock_times_and_elapsed_times(read, name, times, expected):
@@ -257,33 +266,40 @@ def test_records_match_the_file(tmp_path):
     ("text", "options", "message"),
     [
         ("time,SINR,CQI\n0,1,2\n", TIMED, "no column 'snr'.*time, SINR, CQI"),
-        ("time,snr\n0,3\n1,-92\n", TIMED, "line 3.*-92.*noise_floor_dbm"),
+        ("time,snr\n0,3\n1,-92\n2,-93\n", TIMED, "line 3.*-92.*noise_floor_dbm"),
         ("RSSI\n-35\n", PERIODIC, "line 2.*cannot be an SNR"),
         ("snr\n-5\n", {"noise_floor_dbm": -100, **PERIODIC}, "cannot be a power"),
         ("time,snr\n0,3\n1,high\n", TIMED, "line 3.*not a number"),
         ("time,snr\n0,3\n5,3\n2,3\n", TIMED, "line 4.*earlier"),
         ("time,snr\n0,3\n1,3,5\n", TIMED, "line 3 has 3 cells"),
         ("time,snr\n01/02/2020,3\n02/02/2020,3\n", TIMED, "day or the month first"),
+        ("time_ms;snr\n0;3\n1.000;3\n2.500;3\n", NUMBERED, "line 3.*thousands"),
+        ("time,snr\n0,1\n1,2\n2,3\n0,4\n1,5\n2,6\n", TIMED, "line 5.*split the log"),
+        ("time,snr\n0,high\n1,2\n2,3\n", TIMED, "line 2 may be data"),
+        ("snr\nERR\n5\n6\n", PERIODIC, "line 2 may be data"),
+        ('time,note,snr\n0,"a\nb",1\n1,,2\n2,,x\n3,,4\n', TIMED, "line 5.*not a number"),
+        ('{"time": 0, "up": {"snr": 1}, "down": {"snr": 2}}', TIMED, "2 columns.*up.snr, down.snr"),
+        ('{"time": 0, "snr": 1}\n{"time": 1, "sn', TIMED, "line 2: not valid JSON"),
         ("time;snr\n999;3\n1,000;3\n", TIMED, "thousands"),
         ("time,snr\n43815.51,3\n43815.52,3\n", TIMED, "time_unit"),
         ("time,snr\n0,\n1,-\n", TIMED, "holds no values"),
         ("time,snr,SNR\n0,1,2\n", TIMED, "2 columns are named"),
-        ("1,2\n3,4\n", PERIODIC, "give 'column'"),
+        ("1,2\n3,4\n", PERIODIC, "'column': 2.*separator"),
+        ("1;2\n3;4\n", PERIODIC, "give 'column'"),
         ('time,snr,note\n0,10,\n1,12,"tunnel\n2,-14,\n3,-15,\n', TIMED, "line 3.*quote left open"),
         ('time,note,snr\n0,"in,1\n1,"out,2\n2,,3\n', TIMED, "line 2.*quote left open"),
         ('time,snr,note\n0,1,dry\n1,2,"\n2,3,"\n', TIMED, "line 3.*quote left open"),
-        ("#,time,snr,note\n1,0,-10\n2,1,-9\n", TIMED, "may be a column or mark a comment"),
-        ("snr\n5\n6\n\n7\n", PERIODIC, "line 4 is blank"),
-        ("snr\n\n5\n6\n", PERIODIC, "line 2 is blank"),
-        ("5\n\n7\n", PERIODIC, "line 2 is blank"),
+        ("#,time,snr\n0,-10\n1,-9\n", TIMED, "holds no values"),
+        ("snr\n5\n6\n\n7\n", PERIODIC, "line 4.*is blank"),
+        ("snr\n\n5\n6\n", PERIODIC, "line 2.*is blank"),
+        ("5\n\n7\n", PERIODIC, "line 2.*is blank"),
         ("Drive test\n0,5\n1,6\n2,7", PERIODIC, "decimal comma. Give 'column'"),
         ("0,5\n1,6\ntime,snr\n2,7\n", TIMED, "line 1 may be data"),
         ("Interval,1\n0,5\n1,6\n", {"column": 2, **PERIODIC}, "line 1 may be data"),
         ("0,5\n1,6,5\n2,7\n", NUMBERED, "line 2 has 3 cells"),
-        ("# SNR log\n0,5\n1,6\n", {"column": "snr", **PERIODIC}, "no column 'snr'"),
-        ("cqi,snr\n1,5\n2,6\n3,7\nEnd\n", {"column": "snr", **PERIODIC}, "line 5 has 1 cells"),
+        ("# Drive log\n0;5\n1;6\n", {"column": "snr", **PERIODIC}, "no column 'snr'"),
+        ("cqi,snr\n1,5\n2,6\n3,7\nEnd\n", {"column": "snr", **PERIODIC}, "line 5.*no row"),
         ("", PERIODIC, "empty"),
-        ("\ud800", PERIODIC, "UTF-8"),
     ],
 )
 def test_what_cannot_be_read_is_named(read, text, options, message):
@@ -344,3 +360,99 @@ def test_a_run_refuses_an_oversized_file_before_it_is_fingerprinted(tmp_path, mo
     monkeypatch.delattr(hashlib, "file_digest")
     with pytest.raises(InputError, match="limit"):
         simulate(one_node(node={"link": {"kind": "trace", "path": str(path), **PERIODIC}}))
+
+
+LOGS = Path(__file__).parent / "logs"
+
+
+def case(name, **changes):
+    changes = [(f"nodes.0.link.{key}", value) for key, value in changes.items()]
+    return Trace(load_scenario(LOGS / f"{name}.yaml", changes).nodes[0].link)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "note"),
+    [
+        ("no_reading_code", {0: 5, 2: 7}, "missing: 1, such as -999 on line 3"),
+        ("zero_before_attach", {1: 7, 1.5: -2, 2: 11, 2.5: 4}, "missing: 2, such as 0.0"),
+        ("wrapped_byte", {0: 3, 1: 1, 3: 2, 5: 0}, "missing: 2, such as 255"),
+        ("clock_steps_back", {0: 4, 1: 7, 2: 8, 3: 9}, "steps back by up to 1 s, first on line 5"),
+        ("excel_1252", {0: 4.5, 1: -2}, "0 missing"),
+        ("excel_utf16", {0: 4.5, 1: -2}, "0 missing"),
+        ("uplinks", {0: 3.5, 10: -2.25}, "column uplink_message.rx_metadata.snr"),
+    ],
+)
+def test_logs_as_devices_write_them(name, expected, note):
+    found = case(name)
+    assert dict(zip(found.time_s, found.snr_db, strict=True)) == expected
+    assert note in found.describe(1)
+
+
+def test_steps_that_may_be_milliseconds_need_time_unit():
+    with pytest.raises(InputError, match="time_unit"):
+        case("millis_named_time")
+    assert values(case("millis_named_time", time_unit="ms"), 1, 1.5, 2, 2.5) == [6.5, -3, 11, 2.5]
+
+
+def test_the_frames_of_lost_rows_are_lost():
+    frames, _ = simulate(LOGS / "lost_packets.yaml")
+    lost = frames.time_s[frames.status == "outage"]
+    assert len(lost) == 12
+    assert lost.between(3, 6).all()
+
+
+@pytest.mark.parametrize("jitter", [0, 0.02])
+@pytest.mark.parametrize("arrived", [19, 140, 270])
+def test_heavy_loss_does_not_hide_the_period(read, arrived, jitter):
+    rng = np.random.default_rng(arrived)
+    for _ in range(10):
+        slots = np.sort(rng.choice(279, arrived, replace=False))
+        slots -= slots[0]
+        text = "".join(f"{2.5 * (slot + rng.uniform(0, jitter)):.4f},5\n" for slot in slots)
+        found = read(text, gaps="outage", time_unit="s", **NUMBERED)
+        heard = ~np.isnan(found.at(2.5 * (np.arange(slots[-1] + 1) + 0.5)))
+        assert np.flatnonzero(heard).tolist() == slots.tolist()
+
+
+def test_uneven_rows_are_not_taken_for_loss_unless_the_period_is_given(read):
+    times = np.random.default_rng(1).uniform(0.6, 2.4, 100).cumsum()
+    text = "".join(f"{time:.4f},5\n" for time in times)
+    found = read(text, gaps="outage", **NUMBERED)
+    assert not np.isnan(found.snr_db).any()
+    assert "sample_period_s" in found.describe(1)
+    assert "are outages" not in found.describe(1)
+    found = read(text, gaps="outage", **NUMBERED, **PERIODIC)
+    assert np.isnan(found.snr_db).sum() == (np.diff(times) > 1.5).sum()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_names_survive_each_encoding(read, encoding):
+    text = "t (\u00b5s);Qualit\u00e9\r\n0;1\r\n500000;\u2013\r\n1000000;2\r\n"
+    found = read(text, encoding, time_column=1, column="qualit\u00e9")
+    assert (found.time_s.tolist(), found.snr_db.tolist()) == ([0, 1], [1, 2])
+
+
+@pytest.mark.parametrize("indent", ["lines", None, 2])
+def test_json_gives_the_best_gateway_and_the_nearest_name(read, indent):
+    records = [
+        {"time": 0, "rx": [{"time": 7, "snr": -9}, {"snr": 1.5}, {"snr": -20}]},
+        {"time": 1, "rx": []},
+        {"time": 2, "rx": [{"snr": "-3"}, {"snr": None}]},
+    ]
+    lines = "# export\n" + "\n".join(map(json.dumps, records))
+    text = lines if indent == "lines" else json.dumps(records, indent=indent)
+    assert values(read(text, **TIMED)) == [1.5, 1.5, -3]
+
+
+def test_a_key_settles_a_doubtful_layout(read):
+    assert values(read("Interval,1\n0,5\n1,6\n2,7", column=2, skip_lines=1, **PERIODIC)) == [
+        5,
+        6,
+        7,
+    ]
+    assert values(read("0,5\n1,6\n2,7", separator=";", **PERIODIC)) == [0.5, 1.6, 2.7]
+
+
+def test_only_a_trace_brings_in_the_libraries_that_read_it():
+    code = "import sys, channel.propagation.deployment; print({'pandas', 'bs4'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -30,7 +30,10 @@ class Route:
         return np.interp(time_s, self.time_s, self.x_m), np.interp(time_s, self.time_s, self.y_m)
 
     def legs_m(self) -> Floats:
-        return np.asarray(np.hypot(np.diff(self.x_m), np.diff(self.y_m)))
+        """The distance travelled on each leg. A jump takes no time, and is no travel."""
+        return np.asarray(
+            np.hypot(np.diff(self.x_m), np.diff(self.y_m)) * (np.diff(self.time_s) > 0)
+        )
 
 
 def stay(spec: Static, rng: np.random.Generator) -> Route:

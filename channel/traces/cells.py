@@ -1,52 +1,48 @@
-"""What a cell of a text table holds: a number, a missing value, or a name."""
+"""A log's columns, and what their cells hold: a number, a missing value, or text."""
 
 import re
+from typing import Any
 
-_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
-MISSING = frozenset(
-    {
-        "",
-        "-",
-        "--",
-        "\u2013",
-        "\u2014",
-        "?",
-        "na",
-        "n/a",
-        "nan",
-        "null",
-        "none",
-        *_SPREADSHEET_ERRORS,
-    }
-)
-COMMENT_MARK = re.compile(r"(#|%|//)[#%/\s]*")
+import numpy as np
 
-_NUMBER = re.compile(
-    r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(dbm|db)?", re.IGNORECASE | re.ASCII
-)
+from shared.errors import InputError
+
+Column = Any  # a pandas Series of text, named as in the file and indexed by line
+
+MAX_ROWS = 5_000_000
+MISSING = {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "nan", "null", "none"}
+MISSING |= {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+_NUMBER = re.compile(r"([-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|inf(inity)?))\s*(dbm?)?")
+
+
+def refuse(column: Column, wrong: Any, problem: str) -> None:
+    """Show the first cell for which `wrong` is true, if there is one."""
+    if np.any(wrong):
+        line, cell = column.index[row := np.argmax(wrong)], column.iloc[row]
+        raise InputError(f"line {line}, column '{column.name}': '{cell:.60}' {problem}")
 
 
 def parse_number(cell: str) -> float | None:
     """A number with a decimal point or comma, and perhaps `dB` or `dBm` after it."""
-    match = _NUMBER.fullmatch(cell.replace("\u2212", "-"))
+    match = _NUMBER.fullmatch(cell.lower().replace("\u2212", "-"))
     return float(match[1].replace(",", ".")) if match else None
 
 
-def is_comment(cells: list[str]) -> bool:
-    return bool(COMMENT_MARK.match(cells[0])) and cells[0].casefold() not in MISSING
-
-
-def name_key(name: str) -> str:
+def name_key(name: object) -> str:
     """What two spellings of a column's name share."""
-    return re.sub(r"[\s_]", "", name.lstrip("#%/").casefold())
+    return re.sub(r"[\s_]", "", str(name).lstrip("#%/").casefold())
 
 
-def is_usual_name(name: str) -> bool:
-    """Whether this is the kind of name that a trace's columns have."""
-    return bool(re.search(r"time|si?nr|rssi|rsrp|noise|millis|\w_|^(t|ms)\b", name, re.IGNORECASE))
-
-
-def is_heading(text: str) -> bool:
-    """Whether a line above one column is its name, such as `SNR (dB)`, rather than a title."""
-    word = re.fullmatch(r"(\S+)( dbm?| [(\[].*)?", text, re.IGNORECASE)
-    return bool(word and is_usual_name(word[1]))
+def find_column(key: str, wanted: int | str | None, names: list[str]) -> int:
+    """The place of a number from 1, a name, or the end of a dotted name. `key` asked for it."""
+    if isinstance(wanted, int) and 1 <= wanted <= len(names):
+        return wanted - 1
+    keys, name = dict(enumerate(map(name_key, names))), name_key(wanted)
+    places = [p for p in keys if keys[p] == name] or [
+        p for p in keys if keys[p].endswith(f".{name}")
+    ]
+    if len(places) != 1:
+        problem = f"{len(places)} columns are named" if places else "no column"
+        choices = ", ".join(filter(None, names))
+        raise InputError(f"{problem} '{wanted}'. Give '{key}' one of: {choices:.2000}.")
+    return places[0]

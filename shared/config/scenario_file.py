@@ -24,7 +24,7 @@ from shared.config.overrides import (
 from shared.config.schema.links import Step
 from shared.config.schema.network import Burst, Feedback
 from shared.config.schema.scenario import NodeGroup, Provenance, Scenario
-from shared.config.yaml_file import MAX_BYTES, line_of, parse_yaml, read_text
+from shared.config.yaml_file import line_of, read_yaml
 from shared.data.datasets import NAMED
 from shared.errors import InputError, suggest
 
@@ -60,12 +60,12 @@ def load_scenario(
     source: str | Path | Mapping[str, Any] | Scenario, changes: Changes = ()
 ) -> Scenario:
     """Paths in a file are relative to that file. All others are relative to the working folder."""
-    text, label, folder = "", "scenario", Path()
+    text, label, folder = b"", "scenario", Path()
     document: Any = plain(source)
     if isinstance(source, str | Path):
         path = find_file(source)
-        text, label, folder = read_text(path, MAX_BYTES), str(source), path.parent
-        document = parse_yaml(text, label)
+        label, folder = str(source), path.parent
+        document, text = read_yaml(path, label)
     if not isinstance(document, Mapping):
         raise InputError(f"{label}: expected keys such as 'duration_s:' and 'nodes:'.")
     document = tidy(document, folder)
@@ -126,7 +126,7 @@ def tidy_change(key: str, value: Any, folder: Path) -> Any:
 
 
 def _explain_all(
-    errors: list[ErrorDetails], document: dict[str, Any], label: str, text: str
+    errors: list[ErrorDetails], document: dict[str, Any], label: str, text: bytes
 ) -> str:
     # A misspelt key also leaves the right one missing, which needs no message of its own.
     misspelt = {error["loc"][:-1] for error in errors if error["type"] == "extra_forbidden"}

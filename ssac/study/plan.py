@@ -14,8 +14,9 @@ from sensor_node.sensor import Camera
 from shared.bundle import checksum
 from shared.config.overrides import split_key
 from shared.config.scenario_file import SHIPPED, find_file, load_scenario, plain, tidy, tidy_change
+from shared.config.schema.base import without_empty
 from shared.config.schema.scenario import NodeGroup, Scenario
-from shared.config.yaml_file import MAX_BYTES, parse_yaml, read_text
+from shared.config.yaml_file import read_yaml
 from shared.errors import InputError, suggest
 from shared.plugins import Plugins
 from shared.records import folder as records
@@ -81,14 +82,12 @@ def load_study(source: str | Path | Mapping[str, Any]) -> tuple[Study, Path]:
     label, folder = "study", Path()
     if isinstance(source, str | Path):
         path = find_file(source, STUDIES)
-        document, label, folder = (
-            parse_yaml(read_text(path, MAX_BYTES), str(source)),
-            str(source),
-            path.parent,
-        )
+        label, folder = str(source), path.parent
+        document, _ = read_yaml(path, label)
     if not isinstance(document, Mapping):
         raise InputError(f"{label}: expected keys such as 'scenario:', 'grid:' and 'seeds:'.")
     document = {str(key).lower(): plain(value) for key, value in document.items()}
+    document = without_empty(document, Study)
     if isinstance(base := document.get("scenario"), Path):
         document["scenario"] = str(base)
     for key in document.keys() - Study.model_fields.keys():

@@ -1,15 +1,33 @@
 """What all parts of a scenario have in common."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 MAX_SECONDS = 1e9
+# No number but 0 is smaller or larger than these, so that products and ratios stay finite.
+TINY, HUGE = 1e-30, 1e30
 
 Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS)]
 Decibels = Annotated[float, Field(ge=-200, le=200)]
 Metres = Annotated[float, Field(ge=-1e8, le=1e8)]
 Point = tuple[Metres, Metres]
+
+
+def without_empty(data: dict[str, Any], model: type[BaseModel]) -> dict[str, Any]:
+    """`data` less keys such as `description:`, left blank where the default is empty."""
+    blank = [key for key, value in data.items() if value is None and key in model.model_fields]
+    empty = {key for key in blank if model.model_fields[key].default in ("", [], {})}
+    return {key: value for key, value in data.items() if key not in empty}
+
+
+def _check_size(key: str, value: Any) -> None:
+    if isinstance(value, list | tuple):
+        for item in value:
+            _check_size(key, item)
+    elif isinstance(value, int | float) and value and not TINY <= abs(value) <= HUGE:
+        fault = "large" if abs(value) > 1 else "small"
+        raise ValueError(f"'{key}' is too {fault}: numbers lie from {TINY:g} to {HUGE:g} in size")
 
 
 class Section(BaseModel):
@@ -23,12 +41,18 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_truth_values(cls, data: Any) -> Any:
-        """pydantic would read `true` as the number 1."""
+    def _read_plainly(cls, data: Any) -> Any:
+        """pydantic would read `true` as the number 1, and refuse a blank `description:`."""
         for key, value in data.items() if isinstance(data, dict) else ():
             if isinstance(value, bool) and key in cls.model_fields:
                 raise ValueError(f"'{key}' cannot be {str(value).lower()}")
-        return data
+        return without_empty(data, cls) if isinstance(data, dict) else data
+
+    @model_validator(mode="after")
+    def _refuse_extremes(self) -> Self:
+        for key in self.model_fields_set:
+            _check_size(key, getattr(self, key))
+        return self
 
 
 class Custom(Section):

@@ -109,13 +109,17 @@ class RadioLink(_Link):
 
 
 class TraceLink(_Link):
-    """Measured values from a text table. Each holds until the next."""
+    """Measured values from a text table or from JSON records. Each holds until the next."""
 
     kind: Literal["trace"] = "trace"
     path: str = Field(description="The file, relative to the scenario.")
     column: int | str | None = Field(
         None, description="A header name, or a number from 1. Optional if there is no other choice."
     )
+    separator: Literal[",", ";", "\t", "|", " "] | None = Field(
+        None, description="Between a table's cells. By default, the one that its rows hold."
+    )
+    skip_lines: int = Field(0, ge=0, le=10**9, description="Lines to pass over, above the table.")
     noise_floor_dbm: float | None = Field(
         None, ge=-200, le=0, description="Reads the column as received power (RSSI) in dBm."
     )
@@ -131,7 +135,11 @@ class TraceLink(_Link):
     time_format: str | None = Field(
         None, description="A `strptime` format, for ambiguous dates and clock times."
     )
-    sample_period_s: float | None = Field(None, gt=0, description="In place of a time column.")
+    sample_period_s: float | None = Field(
+        None,
+        ge=1e-6,
+        description="In place of a time column. With one, it shows which rows were lost.",
+    )
     start_s: Seconds = Field(0.0, description="How far into the trace the run starts.")
     offset_db: Decibels = Field(0.0, description="Added to every SNR.")
     gaps: Literal["hold", "outage"] = Field(
@@ -143,8 +151,8 @@ class TraceLink(_Link):
 
     @model_validator(mode="after")
     def _check_choices(self) -> Self:
-        if (self.time_column is None) == (self.sample_period_s is None):
-            raise ValueError("give either time_column or sample_period_s")
+        if self.time_column is None and self.sample_period_s is None:
+            raise ValueError("give time_column or sample_period_s")
         if self.noise_floor_dbm is not None and self.received_power_dbm is not None:
             raise ValueError(
                 "give noise_floor_dbm for an RSSI column or received_power_dbm for noise, not both"
