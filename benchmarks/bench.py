@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from shared.arguments import command_parser
 from shared.errors import RunError
 from shared.plotting import curve
-from ssac.report.digest import read_frames
+from shared.records.frames import read_frames
 from ssac.study.dispatch import store
 from ssac.study.intervals import Estimate
 from ssac.study.plan import POINTS, Point, Study, expand, failure_of

@@ -1,7 +1,7 @@
 """Run the channel for a scenario: wait for its sensors and edge receiver, then run the clock."""
 
+from channel.deployment import Deployment
 from channel.hub import Hub
-from channel.propagation.deployment import Deployment
 from channel.server import Server
 from shared.arguments import command_parser
 from shared.config.scenario_file import add_scenario_arguments, scenario_from_arguments

@@ -1,121 +1,153 @@
 """The mailboxes between the clock and the other two roles.
 
-The clock must not depend on when messages come. So a SimPy process first says what it `needs`,
-then always yields, and the clock takes no further step until that has arrived.
+The records must not depend on when messages come. So whatever needs a reply leaves a callback
+here, and the clock takes no further step until the reply has come and the callback has run.
 """
 
-import math
-from itertools import pairwise
+from collections.abc import Callable
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from channel.air import Sent, receive
+from channel.phy.base import Phy, Sent
 from shared import wire
-from shared.wire import Answers, Deliveries, Frame, Grant, Outcome
+from shared.columns import Columns
+from shared.wire import Answers, Deliveries, Frame, Frames, Grant, Grants, Outcome, Segment
 
 Key = tuple[int, int]
 
-BATCH_EVENTS = 256
+BATCH_EVENTS = 512
 BATCH_BYTES = 2**21
 
 
-class Exchange:
+class Mailbox:
+    """Replies by node and frame. `awaited` is the one that the clock is stopped for."""
+
     def __init__(self) -> None:
-        self.grants: list[Grant] = []
-        self.frames: dict[Key, Frame | str] = {}  # a string says why there is no frame
-        self.answers: dict[Key, bool] = {}
-        self.awaited_frame: Key | None = None
-        self.awaited_answer: Key | None = None
+        self._replies: dict[Key, Any] = {}
+        self._then: Callable[[Any], object] = print
+        self.awaited: Key | None = None
+
+    def need(self, key: Key, then: Callable[[Any], object]) -> None:
+        """Call `then` with the reply, now or as soon as it comes."""
+        if key in self._replies:
+            then(self._replies.pop(key))
+        else:
+            self.awaited, self._then = key, then
+
+    def put(self, replies: dict[Key, Any]) -> None:
+        """Take in replies, and let the clock go on if one of them is awaited."""
+        self._replies |= replies
+        if self.awaited in replies:
+            key, self.awaited = self.awaited, None
+            self._then(self._replies.pop(key))
+
+
+class Exchange:
+    """A reply in `frames` is a `Frame`, or a string that says why there is none."""
+
+    def __init__(self) -> None:
+        self.frames, self.answers = Mailbox(), Mailbox()
+        self.grants: list[tuple[Any, ...]] = []
         self.lost_nodes: set[int] = set()
         self.rejected_frames = 0
+        self.full = False  # whether there is a whole batch to deliver
         self._granted: set[Key] = set()
-        self._sent: list[Sent] = []
-        self._outcomes: list[tuple[int, Outcome]] = []
+        self._sent: dict[type[Phy], list[tuple[Any, ...]]] = {}
+        self._order: list[type[Phy]] = []
+        self._outcomes: list[tuple[Any, ...]] = []
         self._bytes = 0
 
     @property
-    def blocked(self) -> bool:
-        return self.awaited_frame is not None or self.awaited_answer is not None
+    def pending(self) -> bool:
+        """Whether anything has happened that the edge has not been sent."""
+        return bool(self._order or self._outcomes)
 
-    @property
-    def full(self) -> bool:
-        return (
-            len(self._outcomes) >= BATCH_EVENTS
-            or self._bytes >= BATCH_BYTES
-            or len(self._sent) >= 4096
-        )
-
-    def grant(self, grant: Grant) -> None:
-        if grant.node in self.lost_nodes:
-            self.frames[grant.node, grant.frame] = "sensor_lost"
+    def grant(self, *grant: Any) -> None:
+        """Ask a sensor for a frame, with the fields of a `Grant`."""
+        if grant[0] in self.lost_nodes:
+            self.frames.put({grant[:2]: "sensor_lost"})
         else:
-            self._granted.add((grant.node, grant.frame))
+            self._granted.add(grant[:2])
             self.grants.append(grant)
 
-    def need_frame(self, key: Key) -> None:
-        if key not in self.frames:
-            self.awaited_frame = key
-
-    def put_frame(self, frame: Frame) -> bool:
-        """Take a sensor's reply. False if nobody asked for it."""
-        key = frame.node, frame.frame
-        if key not in self._granted:
-            return False
-        sound = _is_sound(frame)
-        self.rejected_frames += not sound
-        self._settle(key, frame if sound else "rejected")
-        return True
+    def put_frames(self, message: Frames) -> int:
+        """Take a sensor's reply. Returns how many of its frames nobody asked for."""
+        frames = message.frames.rows()
+        replies = {
+            frame[:2]: frame if sound else "rejected"
+            for frame, sound in zip(frames, _soundness(frames), strict=True)
+            if frame[:2] in self._granted
+        }
+        self.rejected_frames += sum(isinstance(reply, str) for reply in replies.values())
+        self._granted.difference_update(replies)
+        self.frames.put(replies)
+        return len(frames) - len(replies)
 
     def lose(self, nodes: set[int]) -> None:
         """Give up on these nodes' sensor."""
         self.lost_nodes |= nodes
-        for key in [key for key in self._granted if key[0] in nodes]:
-            self._settle(key, "sensor_lost")
-
-    def _settle(self, key: Key, reply: Frame | str) -> None:
-        self._granted.remove(key)
-        self.frames[key] = reply
-        if key == self.awaited_frame:
-            self.awaited_frame = None
-
-    def need_answer(self, key: Key) -> None:
-        if key not in self.answers:
-            self.awaited_answer = key
+        lost = {key: "sensor_lost" for key in self._granted if key[0] in nodes}
+        self._granted.difference_update(lost)
+        self.frames.put(lost)
 
     def put_answers(self, message: Answers) -> None:
-        for node, frame, more in message.answers:
-            self.answers[node, frame] = more
-        if self.awaited_answer in self.answers:
-            self.awaited_answer = None
+        """Take the edge's reply to some deliveries."""
+        self.answers.put({(node, frame): more for node, frame, more in message.answers})
 
-    def deliver(self, sent: Sent) -> None:
-        self._sent.append(sent)
-        self._bytes += len(sent.symbols)
+    def deliver(self, phy: type[Phy], *sent: Any) -> None:
+        """Pass a segment on to the edge, with the fields of a `Sent`."""
+        self._sent.setdefault(phy, []).append(sent)
+        self._order.append(phy)
+        self._bytes += len(sent[2]) + 512
+        self.full |= self._bytes >= BATCH_BYTES
 
-    def record(self, outcome: Outcome) -> None:
-        self._outcomes.append((len(self._sent), outcome))
+    def record(self, node: int, values: tuple[Any, ...]) -> None:
+        """A frame is over. `values` are the channel's columns of the records."""
+        self._outcomes.append((node, len(self._order), *values))
+        self.full |= len(self._outcomes) >= BATCH_EVENTS
 
-    def take_grants(self) -> list[Grant]:
+    def take_grants(self) -> Grants | None:
+        """Those that have not gone out yet."""
         grants, self.grants = self.grants, []
-        return grants
+        return Grants(Columns.of(Grant, grants)) if grants else None
 
     def take_deliveries(self) -> Deliveries | None:
-        if not self._sent and not self._outcomes:
+        """All that has happened since the last call, as the edge observes it."""
+        if not self.pending:
             return None
-        message = Deliveries(receive(self._sent), self._outcomes)
-        self._sent, self._outcomes, self._bytes = [], [], 0
+        observed = {
+            phy: zip(*phy.observe(Columns.of(Sent, sent)).columns, strict=True)
+            for phy, sent in self._sent.items()
+        }
+        segments = Columns.of(Segment, (next(observed[phy]) for phy in self._order))
+        message = Deliveries(segments, Columns.of(Outcome, self._outcomes))
+        self._sent, self._order, self._outcomes, self._bytes, self.full = {}, [], [], 0, False
         return message
 
 
-def _is_sound(frame: Frame) -> bool:
-    """Whether the lengths agree, and every segment is finite and within the power limit."""
-    if not frame.ends or frame.ends[-1] * wire.SYMBOL_BYTES != len(frame.symbols):
-        return False
-    if frame.ends[-1] > wire.MAX_FRAME_SYMBOLS or len(frame.header) > wire.MAX_HEADER_BYTES:
-        return False
-    symbols = np.frombuffer(frame.symbols, dtype="<c8")
-    for start, end in pairwise([0, *frame.ends]):
-        energy = float(np.vdot(symbols[start:end], symbols[start:end]).real)
-        if end <= start or not math.isfinite(energy) or energy > 1.01 * (end - start):
-            return False
-    return True
+def _soundness(frames: list[Frame]) -> list[bool]:
+    """Whether each one's lengths agree, and every segment is finite and within the power limit."""
+    sound = np.array([_fits(frame) for frame in frames], dtype=bool)
+    if fitting := [frame for frame, fits in zip(frames, sound.tolist(), strict=True) if fits]:
+        rounds = [len(frame.ends) for frame in fitting]
+        starts = np.cumsum([0, *(frame.ends[-1] for frame in fitting[:-1])]).repeat(rounds)
+        ends = starts + np.fromiter(chain.from_iterable(frame.ends for frame in fitting), int)
+        sizes = np.diff(ends, prepend=0)
+        parts = np.frombuffer(b"".join([frame.symbols for frame in fitting]), dtype="<f4")
+        with np.errstate(all="ignore"):
+            within = np.add.reduceat(parts * parts, 2 * (ends - sizes)) <= 1.01 * sizes
+        sound[sound.copy()] = np.logical_and.reduceat(within, np.cumsum([0, *rounds[:-1]]))
+    return sound.tolist()  # type: ignore[no-any-return]
+
+
+def _fits(frame: Frame) -> bool:
+    ends = frame.ends
+    return (
+        bool(ends)
+        and 0 < ends[0] <= ends[-1] <= wire.MAX_FRAME_SYMBOLS
+        and ends[-1] * wire.SYMBOL_BYTES == len(frame.symbols)
+        and len(frame.header) <= wire.MAX_HEADER_BYTES
+        and (len(ends) == 1 or ends == sorted(set(ends)))
+    )

@@ -1,6 +1,7 @@
 """Links: a node's mean SNR, which is the SNR before fast fading, as a function of time."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,11 +20,12 @@ SHADOW_WAVES = 128
 
 @dataclass(frozen=True)
 class Site:
-    """What a link may depend on."""
+    """What a link may depend on. `trace` reads a trace, once for all the nodes that share it."""
 
     scenario: Scenario
     node: Node
     route: Route | None
+    trace: Callable[[links.TraceLink], Trace] = Trace
 
     def distance_m(self, time_s: Floats) -> Floats:
         if self.route is None:
@@ -63,9 +65,9 @@ class Steps(Link):
 
 
 class Replay(Link):
-    def __init__(self, site: Site, trace: Trace) -> None:
+    def __init__(self, site: Site, spec: links.TraceLink) -> None:
         super().__init__(site)
-        self._trace = trace
+        self._trace = site.trace(spec)
 
     def mean_snr_db(self, time_s: Floats) -> Floats:
         return self._trace.at(time_s)

@@ -1,32 +1,15 @@
 """When a node's frames are due, and the state of its link then, worked out in blocks."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from channel.captures import capture_times
-from channel.propagation.deployment import Propagation
+from channel.deployment import Propagation
+from channel.journey import Journey
 from shared.config.schema.scenario import Scenario
 from shared.randomness import complex_normal, stream, uniform
 from shared.signals import SNR_GRID_DB, Floats, to_db
-
-
-class Due(NamedTuple):
-    """One frame's moment. `mean_snr_db` is NaN in an outage."""
-
-    frame: int
-    time_s: float
-    encoding_s: float  # since capture: the wait for the processor, and its work
-    mean_snr_db: float
-    gain: complex
-    noise_rise: float
-    snr_estimate_db: float
-    correlation: float
-    report_error_db: float
-    backoff: float
-    x_m: float | None
-    y_m: float | None
 
 
 def _one_at_a_time(blocks: Iterator[Floats], compute_s: float) -> Iterator[tuple[Floats, Floats]]:
@@ -40,7 +23,8 @@ def _one_at_a_time(blocks: Iterator[Floats], compute_s: float) -> Iterator[tuple
         yield (time_s + wait_s).round(6), wait_s
 
 
-def schedule(scenario: Scenario, path: Propagation, compute_s: float) -> Iterator[Due]:
+def schedule(scenario: Scenario, path: Propagation, compute_s: float) -> Iterator[Journey]:
+    """Each of a node's frames, as it stands when it falls due."""
     node, first = path.node, 0
     error_key, backoff_key = (
         stream(scenario.seed, node.name, use) for use in ("estimate", "backoff")
@@ -53,15 +37,19 @@ def schedule(scenario: Scenario, path: Propagation, compute_s: float) -> Iterato
         errors_db = complex_normal(error_key, frames) * (node.estimate.error_db * 2**0.5)
         estimate_db = old_mean_db + to_db(np.abs(old_gain) ** 2 / old_rise) + errors_db.real
         unplaced = np.full((2, len(time_s)), None)
+        mean_snr_db, gain, rise = path.at(time_s)
+        snrs_db = mean_snr_db, mean_snr_db + to_db(np.abs(gain) ** 2)
         columns = (
             frames,
             time_s,
             wait_s + compute_s,
-            *path.at(time_s),
+            *np.where(np.isnan(mean_snr_db), None, snrs_db),  # type: ignore[call-overload]
+            gain,
+            rise,
             np.nan_to_num(estimate_db, nan=SNR_GRID_DB[0]),
             path.fading.correlation(earlier_s, time_s) if path.fading else np.ones(len(time_s)),
             errors_db.imag,
             uniform(backoff_key, frames),
             *(path.route.at(time_s) if path.route else unplaced),
         )
-        yield from map(Due._make, zip(*(column.tolist() for column in columns), strict=True))
+        yield from map(Journey, *(column.tolist() for column in columns))

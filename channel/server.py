@@ -3,10 +3,11 @@
 import math
 from collections import defaultdict
 
+from channel.deployment import Deployment
 from channel.hub import Hub
-from channel.propagation.deployment import Deployment
 from channel.roster import RefusedError, Roster
 from channel.simulation import Simulation
+from shared.columns import Columns
 from shared.errors import RunError, explain
 from shared.transport.liveness import awake_s
 from shared.transport.process import POLL_S, REMIND_S, Lifeline, say
@@ -58,25 +59,23 @@ class Server:
     def _run(self, simulation: Simulation) -> None:
         exchange, edge = simulation.exchange, self._roster.edge or b""
         began = moved_at = flushed_at = reminded_at = awake_s()
-        while not simulation.finished or self._unanswered:
+        while not simulation.finished or self._unanswered or exchange.pending:
             now = awake_s()
             # With no sensor left there is nothing to watch, so the rest is recorded at once.
             paced = self._paced and len(exchange.lost_nodes) < len(self._owner)
-            if (
-                not exchange.blocked
-                and self._unanswered < MOST_UNANSWERED
-                and not simulation.finished
-            ):
-                simulation.advance(now - began if paced else math.inf)
-                moved_at = reminded_at = now
-            self._send_grants(exchange.take_grants())
-            urgent = paced or exchange.full or exchange.awaited_answer or simulation.finished
-            if (urgent or now - flushed_at > POLL_S) and (deliveries := exchange.take_deliveries()):
-                self._hub.send(edge, deliveries)
-                self._unanswered, flushed_at = self._unanswered + 1, now
+            if self._unanswered < MOST_UNANSWERED:
+                if not simulation.blocked and not simulation.finished:
+                    moved_at = reminded_at = now
+                flush = paced or now - flushed_at > POLL_S
+                grants, deliveries = simulation.turn(now - began if paced else math.inf, flush)
+                if grants:
+                    self._send_grants(grants)
+                if deliveries:
+                    self._hub.send(edge, deliveries)
+                    self._unanswered, flushed_at = self._unanswered + 1, now
 
-            if exchange.blocked or self._unanswered >= MOST_UNANSWERED or simulation.finished:
-                slow = self._owner[exchange.awaited_frame[0]] if exchange.awaited_frame else edge
+            if simulation.blocked or self._unanswered >= MOST_UNANSWERED or simulation.finished:
+                slow = self._owner[exchange.frames.awaited[0]] if exchange.frames.awaited else edge
                 if slow != edge and now - moved_at > self._scenario.reply_timeout_s:
                     self._hub.send(slow, End(["given up, for sending no frame"]))
                     self._drop(slow, f"sent no frame for {self._scenario.reply_timeout_s:g} s")
@@ -89,12 +88,12 @@ class Server:
                     min(POLL_S, began + simulation.clock.peek() - awake_s()) if paced else 0
                 )
 
-    def _send_grants(self, grants: list[Grant]) -> None:
-        by_peer: dict[bytes, list[Grant]] = defaultdict(list)
-        for grant in grants:
-            by_peer[self._owner[grant.node]].append(grant)
+    def _send_grants(self, message: Grants) -> None:
+        by_peer = defaultdict(list)
+        for grant in zip(*message.grants.columns, strict=True):
+            by_peer[self._owner[grant[0]]].append(grant)
         for peer, own in by_peer.items():
-            self._hub.send(peer, Grants(own))
+            self._hub.send(peer, Grants(Columns.of(Grant, own)))
 
     def _listen(self, wait_s: float) -> None:
         self._lifeline.check()
@@ -108,12 +107,10 @@ class Server:
     def _take(self, peer: bytes, message: Message) -> None:
         member, simulation = self._roster.members.get(peer), self._simulation
         match message:
-            case Frames() if simulation and member:
-                for frame in message.frames:
-                    if self._owner.get(frame.node) != peer or not simulation.exchange.put_frame(
-                        frame
-                    ):
-                        self._hub.rejected += 1
+            case Frames() if simulation and all(
+                self._owner.get(node) == peer for node in set(message.frames["node"])
+            ):
+                self._hub.rejected += simulation.exchange.put_frames(message)
             case Answers() if (
                 simulation and member and member.hello.role == "edge" and self._unanswered
             ):

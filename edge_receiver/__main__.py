@@ -1,6 +1,7 @@
 """Run the edge receiver for a channel: classify, score, show the live log and write the records."""
 
 import contextlib
+import time
 from pathlib import Path
 
 from edge_receiver.live import choose_view
@@ -37,26 +38,29 @@ def main() -> int:
         edge = Edge(scenario, workload, plugins, welcome.notes)
         edge.begin(out)
         view = choose_view(scenario, welcome.paced, arguments.quiet)
+        edge.show, flushed_at = view.show, 0.0
         peer.send(edge.ready)
         try:
             while True:
                 if isinstance(message := peer.receive(POLL_S), Deliveries):
-                    answers, rows = edge.handle(message)
-                    peer.send(answers)
-                    view.show(rows)
+                    peer.send(edge.handle(message))
+                if (now := time.monotonic()) - flushed_at > POLL_S / 2:
+                    flushed_at = now
+                    edge.flush()
         except Ended as ended:
             end = ended.message
         except Exception as error:
             end = End([explain(error)])
-        with contextlib.suppress(OSError):
-            view.close()
         try:
             summary = edge.finish(end.faults, end.rejected_messages + peer.rejected)
+            end = End(summary["faults"], end.rejected_messages)
         except OSError as error:
             end = End([*end.faults, f"cannot write the summary: {error.strerror}"])
-        else:
-            if not arguments.supervised:
-                print(describe(summary, out), flush=True)
+            summary = {}
+        with contextlib.suppress(OSError):
+            view.close()
+        if summary and not arguments.supervised:
+            print(describe(summary, out), flush=True)
         peer.send(end)
         raise Ended(end)
 

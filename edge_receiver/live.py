@@ -5,6 +5,8 @@ import sys
 import time
 from collections import deque
 from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any
 
 from rich.console import Console
 from rich.live import Live
@@ -15,7 +17,7 @@ from rich.text import Text
 
 from shared.config.schema.scenario import Scenario
 from shared.errors import printable
-from shared.records.folder import Row, from_cell
+from shared.records.columns import Frames
 
 BARS = "▁▂▃▄▅▆▇█"
 SPARK_RANGE_DB = (-15.0, 15.0)
@@ -30,7 +32,7 @@ class _Console(Console):
 
 
 class View:
-    def show(self, rows: list[Row]) -> None:
+    def show(self, frames: Frames) -> None:
         """Called with each batch of rows once it is on disk."""
 
     def close(self) -> None:
@@ -41,7 +43,7 @@ class View:
 class _Recent:
     frames: int = 0
     correct: int = 0
-    rows: deque[Row] = field(default_factory=lambda: deque(maxlen=HISTORY))
+    rows: deque[Any] = field(default_factory=lambda: deque(maxlen=HISTORY))
 
 
 class Lines(View):
@@ -49,20 +51,19 @@ class Lines(View):
         self._width = min(20, max(len(node.name) for node in scenario.expand()))
         self._nodes: dict[str, _Recent] = {}
 
-    def _line(self, row: Row) -> str:
+    def _line(self, row: Any) -> str:
         node = self._nodes.setdefault(row.node, _Recent())
         node.frames, node.correct = node.frames + 1, node.correct + row.correct
-        snr = "    -" if row.snr_db is None else f"{row.snr_db:5.1f}"
-        answer = from_cell(row.prediction) if row.status == "delivered" else f"({row.status})"
+        snr = "    -" if math.isnan(row.snr_db) else f"{row.snr_db:5.1f}"
+        answer = row.prediction if row.status == "delivered" else f"({row.status})"
         return printable(
-            f"{row.time_s:6.2f}s {from_cell(row.node):<{self._width}} SNR {snr} dB  "
+            f"{row.time_s:6.2f}s {row.node:<{self._width}} SNR {snr} dB  "
             f"CR {row.cr:.3f} {row.symbols:3} sym  {answer:<11} "
             f"{'right' if row.correct else 'WRONG'}  acc {node.correct / node.frames:6.1%}"
         )
 
-    def show(self, rows: list[Row]) -> None:
-        if rows:
-            print("\n".join(map(self._line, rows)), flush=True)
+    def show(self, frames: Frames) -> None:
+        print("\n".join(map(self._line, _rows(frames))), flush=True)
 
 
 class Dashboard(Lines):
@@ -74,8 +75,8 @@ class Dashboard(Lines):
         self._waiting: list[Text] = []
         self._live = Live(console=_Console(highlight=False), auto_refresh=False)
 
-    def show(self, rows: list[Row]) -> None:
-        for row in rows:
+    def show(self, frames: Frames) -> None:
+        for row in _rows(frames):
             self._waiting.append(Text(self._line(row), style="" if row.correct else "red"))
             self._nodes[row.node].rows.append(row)
         if time.monotonic() - self._drawn_at > REDRAW_S:
@@ -103,10 +104,10 @@ class Dashboard(Lines):
         low, high = SPARK_RANGE_DB
         for name, node in sorted(self._nodes.items())[:PANEL_NODES]:
             rows = list(node.rows)[-span:]
-            snrs = [low if row.snr_db is None else row.snr_db for row in rows]
+            snrs = [low if math.isnan(row.snr_db) else row.snr_db for row in rows]
             rates = [math.log(max(64 * row.cr, 1), 64) for row in rows]
             table.add_row(
-                Text(from_cell(name)[: self._width]),
+                Text(name[: self._width]),
                 Text(_sparkline([(snr - low) / (high - low) for snr in snrs]).rjust(span), "cyan"),
                 f"{snrs[-1]:5.1f}",
                 Text(_sparkline(rates).rjust(span), "yellow"),
@@ -125,6 +126,11 @@ class Dashboard(Lines):
         self._live.stop()
 
 
+def _rows(frames: Frames) -> list[Any]:
+    columns = zip(*(column.tolist() for column in frames.values()), strict=True)
+    return [SimpleNamespace(**dict(zip(frames, row, strict=True))) for row in columns]
+
+
 def _sparkline(shares: list[float]) -> str:
     return "".join(BARS[min(max(int(share * len(BARS)), 0), len(BARS) - 1)] for share in shares)
 
@@ -134,10 +140,9 @@ class ProgressBar(View):
         self._progress = Progress(console=_Console(), transient=True)
         self._task = self._progress.add_task("Simulating", total=scenario.duration_s)
 
-    def show(self, rows: list[Row]) -> None:
-        if rows:
-            self._progress.start()
-            self._progress.update(self._task, completed=rows[-1].time_s)
+    def show(self, frames: Frames) -> None:
+        self._progress.start()
+        self._progress.update(self._task, completed=frames["time_s"][-1])
 
     def close(self) -> None:
         self._progress.stop()
@@ -147,10 +152,10 @@ class ProgressLines(View):
     def __init__(self, scenario: Scenario) -> None:
         self._duration_s, self._frames, self._shown_at = scenario.duration_s, 0, 0.0
 
-    def show(self, rows: list[Row]) -> None:
-        self._frames += len(rows)
-        if rows and time.monotonic() - self._shown_at > PROGRESS_LINE_S:
-            self._shown_at, share = time.monotonic(), rows[-1].time_s / self._duration_s
+    def show(self, frames: Frames) -> None:
+        self._frames += len(frames["time_s"])
+        if time.monotonic() - self._shown_at > PROGRESS_LINE_S:
+            self._shown_at, share = time.monotonic(), frames["time_s"][-1] / self._duration_s
             print(
                 f"[{'#' * round(30 * share):.<30}] {share:4.0%}  {self._frames:,} frames",
                 flush=True,

@@ -12,7 +12,7 @@ from shared.arguments import between, command_parser
 from shared.config.overrides import parse_assignment
 from shared.errors import printable, run_command
 from shared.plugins import add_plugin_argument, plugin_file
-from ssac.study.running import run_study
+from ssac.sweeping import run_study
 
 
 def main() -> int:

@@ -3,14 +3,15 @@
 import argparse
 import re
 
-from sensor_node.sensor import BATCH, Camera, Sensor
+from sensor_node.sensor import Sensor
 from shared.arguments import command_parser
+from shared.data.camera import Camera
 from shared.data.workload import open_workload
 from shared.errors import run_command
 from shared.plugins import Plugins
 from shared.transport.peer import Peer, add_peer_arguments
 from shared.transport.process import POLL_S
-from shared.wire import Grant, Grants, Hello
+from shared.wire import Grants, Hello
 
 
 def part(text: str) -> tuple[int, int]:
@@ -40,10 +41,8 @@ def main() -> int:
         sensor = Sensor(scenario, [nodes[index] for index in welcome.nodes], camera, plugins)
         peer.send(sensor.ready)
         while True:
-            grants: list[Grant] = []
-            while len(grants) < BATCH and (message := peer.receive(0 if grants else POLL_S)):
-                grants += message.grants if isinstance(message, Grants) else []
-            for frames in sensor.handle(grants):
+            message = peer.receive(POLL_S)
+            for frames in sensor.handle(message) if isinstance(message, Grants) else ():
                 peer.send(frames)
                 peer.lifeline.check()
 

@@ -4,7 +4,7 @@ import bisect
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from shared.belief import Belief
 from shared.config.schema import methods
@@ -43,8 +43,15 @@ class Policy(ABC):
     def choose(self, grant: Grant, chances: Floats) -> Choice:
         """Called for each frame in order. `chances` is Pre-Net's table for this one image."""
 
+    @classmethod
+    def choose_each(cls, policies: list[Any], grants: list[Grant], chances: Floats) -> list[Choice]:
+        """`choose` for a batch, with each grant's own policy and `chances[frame]`."""
+        return list(map(cls.choose, policies, grants, chances))
+
 
 class Fixed(Policy):
+    """One length for every frame."""
+
     def __init__(self, context: Context, spec: methods.Fixed) -> None:
         super().__init__(context)
         lengths = context.lengths

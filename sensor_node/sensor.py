@@ -1,165 +1,118 @@
 """The sensor's role, without sockets: grants in, frames out, for any number of nodes."""
 
-from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
-from sensor_node import policies
-from sensor_node.codes import ClassifyHere, Code, LearnedCode
-from sensor_node.policies import Context, Policy
-from sensor_node.pssg import Pssg
-from shared.config.schema import methods
+from sensor_node.policies import Choice, Context, Policy
+from shared.columns import Columns
 from shared.config.schema.scenario import Node, Scenario
-from shared.data.workload import Workload, image_index
-from shared.errors import InputError
-from shared.inference import SensorModel
+from shared.data.camera import Camera
+from shared.data.source import Source
+from shared.errors import InputError, blaming
 from shared.plugins import Plugins
 from shared.schemes.base import Payload, Scheme
-from shared.schemes.catalogue import build_scheme
+from shared.schemes.catalogue import Schemes
 from shared.signals import Floats, normalise
-from shared.transport.process import cores
-from shared.wire import MAX_FRAME_SYMBOLS, MAX_HEADER_BYTES, Frame, Frames, Grant, Ready
+from shared.wire import (
+    MAX_FRAME_SYMBOLS,
+    MAX_HEADER_BYTES,
+    SYMBOL_BYTES,
+    Frame,
+    Frames,
+    Grant,
+    Grants,
+    Ready,
+)
 
-BATCH = 32
-REPLY_BYTES = 2**22
-CACHE_BYTES = 2**27
-MOST_THREADS = 4
-
-
-class Camera:
-    """Backbone features of a workload's images. The most recent are kept, since images repeat."""
-
-    def __init__(self, workload: Workload) -> None:
-        self.workload, self.model = workload, SensorModel(workload.bundle)
-        self._features: OrderedDict[int, Floats] = OrderedDict()
-        self._threads = ThreadPoolExecutor(min(MOST_THREADS, cores()))
-
-    def features(self, images: list[int]) -> Floats:
-        """`[images, ...]`. Each new image is encoded by itself, so threads change no result."""
-        kept = self._features
-        if new := [image for image in dict.fromkeys(images) if image not in kept]:
-            _ = self.model.backbone  # loaded here, or each thread would load its own
-            kept.update(zip(new, self._threads.map(self._encode, new), strict=True))
-        features = np.array([kept[image] for image in images])
-        while len(kept) * (features[0].nbytes + 256) > CACHE_BYTES:
-            kept.popitem(last=False)
-        return features
-
-    def _encode(self, image: int) -> Floats:
-        return self.model.features(self.workload.pixels(image)).copy()
+# A reply holds about this many symbols at most, by the longest frames that the scheme can send.
+REPLY_SYMBOLS = 2**15
 
 
 class Sensor:
+    """Runs `nodes`. Building it checks their schemes and policies."""
+
     def __init__(
         self, scenario: Scenario, nodes: list[Node], camera: Camera, plugins: Plugins
     ) -> None:
-        self._seed, self._camera, self._plugins = scenario.seed, camera, plugins
-        self._nodes = {node.index: node for node in nodes}
-        self._schemes: dict[int, Scheme] = {}
-        self._coded: dict[int, tuple[Code, Policy]] = {}
-        self._code, self._tables = cache(self._build_code), cache(_tables)
-        macs = [self._equip(node) for node in nodes]
-        self.ready = Ready(camera.workload.bundle.fingerprint, camera.workload.fingerprint, macs)
-
-    def _equip(self, node: Node) -> int:
-        key = "scheme"
-        try:
-            if scheme := build_scheme(node, self._camera.model, self._plugins):
-                self._schemes[node.index] = scheme
-                return int(scheme.macs)
-            key = "policy"
-            code = self._code(
-                node.scheme.kind, node.scheme.kind == "label" and node.policy.kind == "incremental"
-            )
-            images = self._camera.workload.bundle.table.images
-            context = Context(node, code.lengths, *self._tables(code, node.gain_pilots), images)
-            self._coded[node.index] = (code, self._build_policy(context))
-            return code.macs
-        except InputError as error:
-            where = f"nodes.{node.group.name}." if getattr(node.group, key) else ""
-            raise InputError(f"{where}{key}: {error}") from None
-
-    def _build_code(self, kind: str, nested: bool) -> Code:
-        model = self._camera.model
-        return ClassifyHere(model, nested) if kind == "label" else LearnedCode(model)
-
-    def _build_policy(self, context: Context) -> Policy:
-        match spec := context.node.policy:
-            case methods.Pssg():
-                return Pssg(context, spec)
-            case methods.TableLookup():
-                return policies.TableLookup(context, spec)
-            case methods.Fixed():
-                return policies.Fixed(context, spec)
-            case methods.Incremental():
-                recipe = self._camera.workload.bundle.manifest.recipe
-                if recipe == "paper" and context.node.scheme.kind == "semantic":
-                    raise InputError(
-                        "a 'paper' model scales each frame as a whole, so it cannot be incremental."
-                    )
-                return policies.Incremental(context, spec)
-        policy: Policy = self._plugins.build(spec, Policy, context)
-        return policy
-
-    def handle(self, grants: list[Grant]) -> Iterator[Frames]:
-        """Reply in small batches, so that the channel can go on meanwhile."""
-        for start in range(0, len(grants), BATCH):
-            frames, size = [], 0
-            for frame in self._capture(grants[start : start + BATCH]):
-                frames.append(frame)
-                if (size := size + len(frame.symbols)) > REPLY_BYTES:
-                    yield Frames(frames)
-                    frames, size = [], 0
-            if frames:
-                yield Frames(frames)
-
-    def _capture(self, grants: list[Grant]) -> Iterator[Frame]:
-        workload = self._camera.workload
-        by_code: dict[Code, list[tuple[Grant, int]]] = defaultdict(list)
-        for grant in grants:
-            image = image_index(
-                self._seed, self._nodes[grant.node].name, grant.frame, len(workload)
-            )
-            if scheme := self._schemes.get(grant.node):
-                yield _frame(grant, scheme.encode(workload.pixels(image), grant), None)
-            else:
-                by_code[self._coded[grant.node][0]].append((grant, image))
-        for code, batch in by_code.items():
-            estimates_db = np.array([grant.snr_estimate_db for grant, _ in batch])
-            features = self._camera.features([image for _, image in batch])
-            encoded, chances = code.encode(features, estimates_db)
-            for row, (grant, _) in enumerate(batch):
-                policy = self._coded[grant.node][1]
-                symbols, predicted, pauses = policy.choose(grant, chances[row])
-                if symbols not in code.lengths:
-                    raise InputError(
-                        f"{type(policy).__name__} chose {symbols} symbols, "
-                        f"not one of {code.lengths}."
-                    )
-                yield _frame(
-                    grant, Payload(code.cut(encoded[row], symbols), b"", pauses), predicted
+        self._camera, self._source = camera, Source(scenario, camera.workload)
+        self._schemes = Schemes(nodes, camera.model, plugins)
+        self._policies: dict[int, Policy] = {}
+        bundle, tables = camera.workload.bundle, cache(_tables)
+        for node in nodes:
+            if (scheme := self._schemes[node.index]).lengths:
+                known, pilot_loss = tables(scheme, node.gain_pilots)
+                context = Context(
+                    node, list(scheme.lengths), known, pilot_loss, bundle.table.images
                 )
+                with blaming(node.key("policy")):
+                    self._policies[node.index] = plugins.build(node.policy, Policy, context)
+        macs = [int(scheme.macs) for scheme in self._schemes.values()]
+        self.ready = Ready(bundle.fingerprint, camera.workload.fingerprint, macs)
+
+    def handle(self, message: Grants) -> Iterator[Frames]:
+        """Reply in batches, so that the channel can go on meanwhile."""
+        nodes, grants = message.grants["node"], message.grants.rows()
+        images = self._source.images(nodes, message.grants["frame"])
+        for scheme, places in self._schemes.batches(nodes).items():
+            size = max(1, REPLY_SYMBOLS // max(scheme.lengths, default=REPLY_SYMBOLS))
+            for start in range(0, len(places), size):
+                part = places[start : start + size]
+                yield self._capture(scheme, [images[i] for i in part], [grants[i] for i in part])
+
+    def _capture(self, scheme: Scheme, images: list[int], grants: list[Grant]) -> Frames:
+        menu = scheme.menu(self._camera, images, grants)
+        choices = [Choice(0)] * len(grants)
+        if scheme.lengths:
+            policies = [self._policies[grant.node] for grant in grants]
+            choices = type(policies[0]).choose_each(policies, grants, menu.chances)
+            _check_choices(scheme, type(policies[0]).__name__, choices)
+        payloads = menu.take([choice.symbols for choice in choices])
+        ends = [
+            [*map(int, choice.pauses or payload.pauses), np.size(payload.symbols)]
+            for choice, payload in zip(choices, payloads, strict=True)
+        ]
+        columns = (
+            [grant.node for grant in grants],
+            [grant.frame for grant in grants],
+            _on_air(payloads, ends),
+            ends,
+            [payload.header for payload in payloads],
+            [None if (p := c.predicted_accuracy) is None or p != p else float(p) for c in choices],
+        )
+        return Frames(Columns(Frame, columns))
 
 
-def _tables(code: Code, pilots: int) -> tuple[Floats, Floats]:
-    known = code.table(0)
-    return known, np.asarray(code.table(pilots) / np.maximum(known, 1e-3), dtype=np.float32)
+def _tables(scheme: Scheme, pilots: int) -> tuple[Floats, Floats]:
+    known = scheme.table(0)
+    return known, np.asarray(scheme.table(pilots) / np.maximum(known, 1e-3), dtype=np.float32)
 
 
-def _frame(grant: Grant, payload: Payload, predicted_accuracy: float | None) -> Frame:
-    symbols = np.asarray(payload.symbols, dtype="<c8").ravel()
-    if len(symbols) > MAX_FRAME_SYMBOLS or len(payload.header) > MAX_HEADER_BYTES:
+def _check_choices(scheme: Scheme, policy: str, choices: list[Choice]) -> None:
+    for symbols in {choice.symbols for choice in choices}.difference(scheme.lengths):
+        raise InputError(f"{policy} chose {symbols} symbols, not one of {scheme.lengths}.")
+    for symbols, _, pauses, *_ in choices:
+        if pauses and not (scheme.can_pause and set(pauses) <= set(scheme.lengths) - {symbols}):
+            raise InputError(
+                f"{policy} pauses at {pauses} of {symbols} symbols, but the scheme can pause "
+                + (f"only at the shorter of {scheme.lengths}." if scheme.can_pause else "nowhere.")
+            )
+
+
+def _on_air(payloads: list[Payload], ends: list[list[int]]) -> list[bytes]:
+    """Each frame's symbols, with every segment scaled to mean power 1."""
+    lengths, header = [own[-1] for own in ends], max(len(payload.header) for payload in payloads)
+    if max(lengths) > MAX_FRAME_SYMBOLS or header > MAX_HEADER_BYTES:
         raise InputError(
-            f"a frame of {len(symbols):,} symbols and {len(payload.header):,} header bytes is over "
+            f"a frame of {max(lengths):,} symbols and {header:,} header bytes is over "
             f"the limit of {MAX_FRAME_SYMBOLS:,} and {MAX_HEADER_BYTES:,}."
         )
-    ends = [*map(int, payload.pauses), len(symbols)]
-    content = b"".join(
-        [normalise(symbols[start:end]).tobytes() for start, end in pairwise([0, *ends])]
-    )
-    predicted = None if predicted_accuracy is None else float(predicted_accuracy)
-    return Frame(grant.node, grant.frame, content, ends, payload.header, predicted)
+    symbols = np.concatenate([p.symbols for p in payloads], axis=None).astype("<c8", copy=False)
+    starts = np.cumsum([0, *lengths])
+    cuts = np.fromiter(chain.from_iterable(ends), int) + starts[:-1].repeat(list(map(len, ends)))
+    if (sizes := np.diff(cuts, prepend=0)).min() < 1:
+        raise InputError("a frame's pauses must rise, with at least one symbol in every segment.")
+    content = normalise(symbols, sizes).tobytes()
+    return [content[start:end] for start, end in pairwise((starts * SYMBOL_BYTES).tolist())]

@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
-from shared.data.datasets import ASSETS
 from shared.errors import InputError, suggest
+from shared.recipes import RECIPES
+from shared.shipped import ASSETS
 from shared.signals import SNR_GRID_DB, Floats
 
 FORMAT_VERSION = 1
@@ -21,7 +22,6 @@ MANIFEST = "manifest.json"
 BACKBONE, CODEC = "backbone.onnx", "codec.onnx"
 DECODER, HEAD, SEEN = "decoder.safetensors", "head.safetensors", "seen.safetensors"
 TABLE = "accuracy.json"
-FILES = (BACKBONE, CODEC, DECODER, HEAD, SEEN, TABLE)
 MAX_FILE_BYTES = 2**31
 MAX_SYMBOLS = 2**18
 # Headroom is the accuracy that the decoder thinks more symbols could add.
@@ -31,7 +31,7 @@ HEADROOM_KNOTS = (0.0, 0.003, 0.02, 0.05, 0.1, 0.2, 0.4, 1.0)
 class Manifest(BaseModel):
     format_version: Literal[1] = 1
     name: str
-    recipe: Literal["compact", "paper"]
+    recipe: str
     classes: list[str] = Field(min_length=2)
     image_size: int = Field(ge=1, le=4096)
     image_channels: Literal[1, 3]
@@ -97,6 +97,12 @@ class Bundle:
             raise self._damaged(
                 MANIFEST, f"{'.'.join(map(str, first['loc']))} {first['msg']}"
             ) from None
+        if (recipe := RECIPES.get(self.manifest.recipe)) is None:
+            raise InputError(
+                f"{self.folder} has the recipe '{self.manifest.recipe}', which this release does "
+                "not know. Upgrade the simulator."
+            )
+        self.recipe = recipe
         # The manifest holds every file's checksum, so its own covers the bundle.
         self.fingerprint = checksum(self.manifest.model_dump_json().encode())[:16]
         self.classes, self.lengths = self.manifest.classes, self.manifest.lengths
@@ -122,7 +128,7 @@ class Bundle:
         return content
 
     def verify(self) -> None:
-        for name in FILES:
+        for name in {*self.manifest.checksums, SEEN, TABLE}:
             self.read(name)
 
     def tensors(self, name: str) -> dict[str, NDArray[Any]]:

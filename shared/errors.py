@@ -5,7 +5,8 @@ import io
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 
@@ -15,6 +16,15 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """A real fault, such as a dead process or a full disk, cut a run short."""
+
+
+@contextmanager
+def blaming(key: str) -> Iterator[None]:
+    """Put the scenario's key before any `InputError` that is raised within."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
 
 
 def printable(text: str) -> str:

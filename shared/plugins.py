@@ -7,14 +7,17 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
-from shared.config.schema.base import Custom
+from shared.config.schema.base import Custom, Kind
 from shared.errors import InputError, suggest
 
 PluginSource = str | Path | ModuleType | type
+locate = cache(resolve_name)
 
 
 class Plugins:
@@ -27,8 +30,15 @@ class Plugins:
             members = [loaded] if isinstance(loaded, type) else vars(loaded).values()
             self._classes |= {m.__name__: m for m in members if isinstance(m, type)}
 
-    def build(self, spec: Custom, base: type, *arguments: Any) -> Any:
-        """An instance of the subclass of `base` that `spec` names."""
+    def build(self, spec: Kind | str, base: type, *arguments: Any) -> Any:
+        """An instance of the subclass of `base` that `spec` stands for.
+
+        After `arguments`, a kind's own class gets `spec`, and a plugin's gets its options.
+        """
+        if isinstance(spec, str):
+            return locate(spec)(*arguments)
+        if not isinstance(spec, Custom):
+            return locate(spec.home)(*arguments, spec)
         usable = {
             name: kind
             for name, kind in self._classes.items()
@@ -39,12 +49,13 @@ class Plugins:
             raise InputError(
                 f"no plugin has a complete {base.__name__} class '{spec.name}'. {hint}"
             )
+        kind = usable[spec.name]
         try:
-            inspect.signature(usable[spec.name]).bind(*arguments, **spec.options)
+            inspect.signature(kind).bind(*arguments, **spec.options)
         except TypeError as error:
             raise InputError(f"the options of '{spec.name}' do not fit it: {error}.") from None
         # A copy, since nodes share a spec and an instance may change its options.
-        return usable[spec.name](*arguments, **copy.deepcopy(spec.options))
+        return kind(*arguments, **copy.deepcopy(spec.options))
 
 
 def plugin_file(source: PluginSource) -> Path:

@@ -31,10 +31,12 @@ def to_db(power: ArrayLike) -> Floats:
     return 10 * np.log10(np.maximum(power, 1e-30))
 
 
-def normalise(symbols: Symbols) -> Symbols:
-    """Scale one frame to mean power 1. A frame of zeros stays silent."""
-    energy = float(np.vdot(symbols, symbols).real)
-    return symbols * np.float32((len(symbols) / energy) ** 0.5) if energy else symbols
+def normalise(symbols: Symbols, sizes: ArrayLike | None = None) -> Symbols:
+    """Scale to mean power 1, as a whole or in stretches of these `sizes`. Zeros stay silent."""
+    sizes = np.array(len(symbols) if sizes is None else sizes, ndmin=1)
+    energies = np.add.reduceat(np.abs(symbols).astype(float) ** 2, sizes.cumsum() - sizes)
+    factors = np.sqrt(sizes / np.where(energies, energies, 1))
+    return np.asarray(symbols * factors.astype(np.float32).repeat(sizes))
 
 
 def propagate(
@@ -45,7 +47,7 @@ def propagate(
     return np.asarray(received, dtype=np.complex64)
 
 
-def equalise(received: Symbols, gain: Any, noise_variance: float) -> tuple[Symbols, Any]:
+def equalise(received: Any, gain: Any, noise_variance: Any) -> tuple[Symbols, Any]:
     """Undo a gain, or an array of them. Returns the symbols, and their linear SNR for each gain."""
     power = abs(gain) ** 2 + 1e-30
     return received * (gain.conjugate() / power), power / noise_variance
@@ -61,13 +63,13 @@ def pilot_count(symbols: int, least: int) -> int:
     return max(least, symbols // 32) if least else 0
 
 
-def pilot_penalty(symbols: int, pilots: float) -> float:
+def pilot_penalty(symbols: Any, pilots: Any) -> Any:
     """The factor by which a gain estimated from pilots raises the noise that a decoder faces.
 
     The estimate's error has variance `N0 / pilots` and is common to the whole segment, so it adds
     up over the symbols. About half of it lies along the line between two codewords.
     """
-    return 1 + symbols / (2 * pilots) if pilots else 1.0
+    return 1 + (pilots > 0) * symbols / (2 * pilots + 1e-30)
 
 
 def fade_correlation(cycles: Floats) -> Floats:

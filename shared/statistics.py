@@ -21,6 +21,11 @@ def wilson_interval(share: float, count: float, z: float = Z_95) -> tuple[float,
     )
 
 
+def effective_trials(share: float, variance: float, least: float, most: float = math.inf) -> float:
+    """How many independent trials would give a share this variance. With none, it is `least`."""
+    return min(most, share * (1 - share) / variance) if variance > 0 else least
+
+
 def independent_trials(hits: ArrayLike, frames: ArrayLike) -> float:
     """How many independent trials these frames are worth, for `wilson_interval`.
 
@@ -49,7 +54,7 @@ def mean_interval(
     Related images share an id in `groups`, which is `[images]` like `right`.
     """
     accuracy, spread = float(right.mean(dtype=float)), float(right.var(dtype=float))
-    trials = len(right) * (min(draws, accuracy * (1 - accuracy) / spread) if spread else 1)
+    trials = len(right) * effective_trials(accuracy, spread, 1, draws)
     if groups is not None and (sizes := np.bincount(groups)).max() > 1:
         trials = min(trials, independent_trials(np.bincount(groups, right) * draws, sizes * draws))
     return accuracy, *wilson_interval(accuracy, trials)
@@ -70,7 +75,7 @@ def class_figures(classes: Sequence[str], hits: ArrayLike, frames: ArrayLike) ->
     return {
         "recall": recall,
         "balanced_accuracy": sum(known) / len(known) if known else None,
-        "commonest_class": classes[frames.argmax()] if known else None,
+        "commonest_class": classes[int(frames.argmax())] if known else None,
         "commonest_class_accuracy": float(frames.max() / frames.sum()) if known else None,
     }
 

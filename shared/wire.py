@@ -1,15 +1,20 @@
 """The messages between processes. Each is the msgpack array `[version, type, fields]`.
 
-Symbols travel as raw little-endian complex64. Nodes are numbered in the scenario's order.
+Frames travel in batches, with a list for each field. Symbols travel as raw little-endian complex64.
+Nodes are numbered in the scenario's order.
 """
 
 from functools import cache
+from operator import attrgetter
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import msgpack
 from pydantic import ConfigDict, Field, Strict, TypeAdapter, ValidationError
 
-VERSION = 2
+from shared.columns import Columns
+from shared.records.columns import COLUMNS
+
+VERSION = 3
 MAX_MESSAGE_BYTES = 64 * 2**20
 MAX_FRAME_SYMBOLS = 2**20
 MAX_HEADER_BYTES = 1024
@@ -29,6 +34,8 @@ class Hello(NamedTuple):
 
 
 class Welcome(NamedTuple):
+    """The channel's reply to `Hello`, with the nodes that this peer is to run."""
+
     scenario: str  # as JSON
     nodes: list[Count]
     paced: bool
@@ -36,6 +43,8 @@ class Welcome(NamedTuple):
 
 
 class Ready(NamedTuple):
+    """A peer has loaded its model and images."""
+
     model_fingerprint: str
     data_fingerprint: str
     macs: list[Count] = []  # operations for one frame, for each of a sensor's nodes
@@ -53,7 +62,9 @@ class Grant(NamedTuple):
 
 
 class Grants(NamedTuple):
-    grants: list[Grant]
+    """From the channel to a sensor. A node's grants are in order of frame."""
+
+    grants: Columns[Grant]
 
 
 class Frame(NamedTuple):
@@ -68,7 +79,9 @@ class Frame(NamedTuple):
 
 
 class Frames(NamedTuple):
-    frames: list[Frame]
+    """A sensor's reply, with a frame for each grant."""
+
+    frames: Columns[Frame]
 
 
 class Segment(NamedTuple):
@@ -77,48 +90,34 @@ class Segment(NamedTuple):
     node: Count
     frame: Count
     symbols: Bytes
-    gain: tuple[float, float]
+    gain_real: float
+    gain_imag: float
     noise_variance: Annotated[float, Field(gt=0)]
     pilots: Count
     header: Bytes
     asks: bool  # whether the sensor has more, and waits for an answer
     fade_cycles: float = 0.0  # Doppler shift times time, which tells how alike two gains are
-
-    @property
-    def length(self) -> int:
-        return len(self.symbols) // SYMBOL_BYTES
+    scattered_share: float = 0.0  # of the gain's power: the part that fades
 
 
-class Outcome(NamedTuple):
-    """What became of one frame. It goes to the records, and never to the classifier."""
-
-    node: Count
-    frame: Count
-    status: str
-    time_s: float
-    sent_s: float | None
-    snr_db: float | None
-    mean_snr_db: float | None
-    sinr_db: float | None
-    snr_estimate_db: float | None
-    predicted_accuracy: float | None
-    symbols: Count
-    channel_uses: Count
-    rounds: Count
-    latency_s: float | None
-    airtime_s: float
-    compute_energy_j: float
-    radio_energy_j: float
-    idle_energy_j: float
-    x_m: float | None
-    y_m: float | None
+# What became of one frame. It goes to the records, and never to the classifier. It happened when
+# `after` of its message's segments had arrived.
+Outcome = NamedTuple(  # type: ignore[misc]
+    "Outcome",
+    [("node", Count), ("after", Count)]
+    + [
+        (name, float | None if column.kind is float else column.kind)
+        for name, column in COLUMNS.items()
+        if not column.by_edge
+    ],
+)
 
 
 class Deliveries(NamedTuple):
-    """Events in the order of simulated time: each outcome follows that many of the segments."""
+    """From the channel to the edge, each in the order of simulated time."""
 
-    segments: list[Segment]
-    outcomes: list[tuple[Count, Outcome]]
+    segments: Columns[Segment]
+    outcomes: Columns[Outcome]
 
 
 class Answers(NamedTuple):
@@ -128,7 +127,7 @@ class Answers(NamedTuple):
 
 
 class Ping(NamedTuple):
-    pass
+    """Sent by the channel to learn whether a peer is still connected."""
 
 
 class Watch(NamedTuple):
@@ -157,10 +156,14 @@ class VersionError(WireError):
 
 
 def pack(message: Message) -> bytes:
-    return bytes(msgpack.packb((VERSION, type(message).__name__, message)))
+    """A message as it travels."""
+    return bytes(
+        msgpack.packb((VERSION, type(message).__name__, message), default=attrgetter("columns"))
+    )
 
 
 def unpack(content: bytes) -> Message:
+    """The message, with every field checked. Raises `WireError`."""
     try:
         version, name, fields = msgpack.unpackb(content, max_array_len=65_536, max_map_len=0)
         if isinstance(version, int) and version != VERSION:

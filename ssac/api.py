@@ -14,13 +14,13 @@ from shared.errors import InputError, RunError
 from shared.plugins import Plugins, PluginSource, plugin_file
 from shared.records import folder as records
 from shared.records import verdict
+from shared.records.frames import read_frames
 from ssac.launch.caller import undisturbed
 from ssac.launch.launcher import Launcher
 from ssac.launch.preflight import preflight
-from ssac.report.digest import read_frames
 from ssac.report.run_report import write_report
-from ssac.study.running import run_study
 from ssac.study.tables import Tables as Sweep
+from ssac.sweeping import run_study
 
 __all__ = ["InputError", "Run", "RunError", "Scenario", "Sweep", "load", "open_run", "run", "sweep"]
 

@@ -14,14 +14,15 @@ import pandas
 from PIL import Image
 
 import ssac
-from channel.propagation.deployment import Deployment
+from channel.deployment import Deployment
 from channel.simulation import Simulation
-from sensor_node.sensor import Camera
+from shared.columns import Columns
 from shared.config.scenario_file import load_scenario
 from shared.config.yaml_file import dump_yaml
+from shared.data.camera import Camera
 from shared.data.workload import Workload
 from shared.plugins import Plugins
-from shared.wire import Answers, Frame
+from shared.wire import Answers, Frame, Frames
 from ssac.launch.launcher import child_environment
 from ssac.launch.preflight import preflight
 
@@ -40,21 +41,20 @@ def drive_channel(document, symbols=(1,), ends=None, macs=0, more=True):
     """Run the channel with a sensor that always sends `symbols`. Gives what it puts out."""
     scenario = load_scenario(document)
     simulation = Simulation(Deployment(scenario, Plugins()), dict.fromkeys(range(10_000), macs))
-    exchange, content = simulation.exchange, np.asarray(symbols, dtype=np.complex64).tobytes()
+    content = np.asarray(symbols, dtype=np.complex64).tobytes()
     segments, outcomes, grants = [], [], []
-    while not simulation.finished:
-        simulation.advance()
-        for grant in exchange.take_grants():
-            grants.append(grant)
-            exchange.put_frame(
-                Frame(grant.node, grant.frame, content, ends or [len(symbols)], b"", None)
-            )
-        if deliveries := exchange.take_deliveries():
-            segments += deliveries.segments
-            outcomes += [outcome for _, outcome in deliveries.outcomes]
-            exchange.put_answers(
-                Answers([(s.node, s.frame, more) for s in deliveries.segments if s.asks])
-            )
+
+    def sensor(message):
+        grants.extend(rows := message.grants.rows())
+        frames = [Frame(*grant[:2], content, ends or [len(symbols)], b"", None) for grant in rows]
+        yield Frames(Columns.of(Frame, frames))
+
+    def edge(deliveries):
+        segments.extend(rows := deliveries.segments.rows())
+        outcomes.extend(deliveries.outcomes.rows())
+        return Answers([(s.node, s.frame, more) for s in rows if s.asks])
+
+    simulation.drive(sensor, edge)
     return segments, pandas.DataFrame(outcomes), grants
 
 

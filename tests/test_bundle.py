@@ -10,7 +10,7 @@ import torch
 
 import ssac
 import ssac_home
-from shared.bundle import FILES, MODELS, Bundle, shipped_models
+from shared.bundle import MODELS, Bundle, shipped_models
 from shared.errors import InputError
 from shared.inference import Graph
 from tests.helpers import one_node, simulate
@@ -27,10 +27,12 @@ def test_shipped_models_are_whole_small_and_name_no_folder():
     for name in shipped_models():
         bundle = Bundle(name)
         assert "/" not in bundle.manifest.run_data
-        assert not any(b"site-packages" in bundle.read(file) for file in FILES)
+        assert not any(
+            b"site-packages" in bundle.read(file) for file in Bundle("fashion").manifest.checksums
+        )
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", Bundle("fashion").manifest.checksums)
 def test_a_damaged_file_is_refused(folder, name):
     content = bytearray((folder / name).read_bytes())
     content[-9] ^= 1

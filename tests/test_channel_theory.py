@@ -22,7 +22,9 @@ def received(segments):
 
 
 def bit_error_rate(segments):
-    equalised = received(segments) / np.array([[complex(*segment.gain)] for segment in segments])
+    equalised = received(segments) / np.array(
+        [[complex(segment.gain_real, segment.gain_imag)] for segment in segments]
+    )
     return np.mean([equalised.real * QPSK.real < 0, equalised.imag * QPSK.imag < 0])
 
 
@@ -92,7 +94,7 @@ def test_qpsk_error_rate_over_rayleigh(snr_db):
 def test_pilots_leave_an_error_of_the_noise_variance_over_their_number():
     def gains(estimate):
         segments, _, _ = drive_channel(one_node(3, 400, "rayleigh", estimate=estimate))
-        return np.array([complex(*segment.gain) for segment in segments])
+        return np.array([complex(segment.gain_real, segment.gain_imag) for segment in segments])
 
     error = gains({"pilots": 4}) - gains("perfect")
     assert np.mean(np.abs(error) ** 2) == pytest.approx(10**-0.3 / 4, rel=0.05)

@@ -4,7 +4,7 @@ import pytest
 
 import ssac
 from shared.errors import RunError
-from shared.records import folder as records
+from shared.records.frames import mend_frames
 from tests.faults import FRAMES, TARGETS, inflict
 from tests.helpers import one_node, simulate
 
@@ -81,6 +81,6 @@ def test_a_slow_edge_drops_nothing_and_a_plugins_error_is_the_cause(tmp_path):
 
 
 def test_a_torn_last_row_is_cut_off(tmp_path):
-    (tmp_path / records.FRAMES).write_text("node,frame\na,1\na,")
-    records.mend_frames(tmp_path)
-    assert (tmp_path / records.FRAMES).read_text() == "node,frame\na,1\n"
+    (tmp_path / "frames.csv").write_text("node,frame\na,1\na,")
+    mend_frames(tmp_path)
+    assert (tmp_path / "frames.csv").read_text() == "node,frame\na,1\n"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edge_receiver.gains import equalise_frame
+from shared.schemes.arrivals import Arrivals
 from shared.signals import pilot_penalty
 from tests.helpers import drive_channel, one_node, simulate
 
@@ -18,12 +18,14 @@ def frames_of_ones(snr_db, fading, duration_s=200):
 
 def test_rounds_in_one_fade_are_worth_one_segment_with_all_their_pilots():
     frame, *_ = frames_of_ones(0, {"kind": "rayleigh", "doppler_hz": 0.01}, 1)
-    pooled = equalise_frame(frame, 1.0)
+    (pooled,), (_, faced) = Arrivals([frame]).each(), Arrivals([frame]).padded(1, ROUNDS)
     worth = ROUNDS * PILOTS + 1  # at 0 dB, knowing the mean power is worth one pilot
-    gain = PILOTS * sum(complex(*segment.gain) for segment in frame) / worth
-    assert [part.pilots for part in pooled.segments] == pytest.approx([worth] * ROUNDS)
-    assert [part.snr for part in pooled.segments] == pytest.approx([abs(gain) ** 2] * ROUNDS, 1e-3)
-    assert pooled.penalties == pytest.approx([pilot_penalty(ROUNDS, worth)] * ROUNDS, 0.005)
+    gain = PILOTS * sum(complex(segment.gain_real, segment.gain_imag) for segment in frame) / worth
+    assert [part.pilots for part in pooled] == pytest.approx([worth] * ROUNDS)
+    assert [part.snr for part in pooled] == pytest.approx([abs(gain) ** 2] * ROUNDS, 1e-3)
+    assert [part.snr for part in pooled] / faced[0] == pytest.approx(
+        [pilot_penalty(ROUNDS, worth)] * ROUNDS, 0.005
+    )
 
 
 @pytest.mark.parametrize("doppler_hz", [20, 150, 2000, 30_000])
@@ -31,7 +33,7 @@ def test_rounds_in_one_fade_are_worth_one_segment_with_all_their_pilots():
 def test_the_error_that_the_edge_expects_is_the_error_that_it_makes(doppler_hz, share):
     kind = {"kind": "rayleigh"} if share == 1 else {"kind": "rician", "k_factor_db": 6.02}
     frames = frames_of_ones(-3, kind | {"doppler_hz": doppler_hz})
-    firsts = [equalise_frame(frame, share).segments[0] for frame in frames]
+    firsts = [segments[0] for segments in Arrivals(frames).each()]
     # What was sent is 1, so the rest is noise and the gain's error, each over the estimated gain.
     felt = np.mean([abs(part.symbols[0] - 1) ** 2 * part.snr for part in firsts])
     assert felt == pytest.approx(1 + np.mean([1 / part.pilots for part in firsts]), rel=0.06)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from channel.deployment import Deployment
 from channel.links import Shadowing
-from channel.propagation.deployment import Deployment
 from channel.propagation.ns2 import read_movements
 from shared.config.scenario_file import load_scenario
 from shared.errors import InputError

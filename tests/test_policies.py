@@ -7,7 +7,7 @@ from scipy import stats
 
 from shared.belief import Belief
 from shared.config.scenario_file import load_scenario
-from shared.data.workload import image_index
+from shared.data.source import image_index
 from shared.signals import SNR_GRID_DB
 from shared.wire import Grant
 from tests.helpers import fashion_camera, one_node, simulate

@@ -13,7 +13,8 @@ import zmq
 
 import ssac
 from shared import wire
-from shared.data.workload import image_index
+from shared.columns import Columns
+from shared.data.source import image_index
 from shared.transport.keys import make_keys, secure
 from shared.wire import Answers, Deliveries, End, Frame, Frames, Grants, Hello, Ready, Welcome
 from tests.helpers import (
@@ -78,8 +79,8 @@ class Impostor:
         """Play the edge to the end."""
         segments, outcomes = [], []
         while isinstance(message := self.receive(), Deliveries):
-            segments += message.segments
-            outcomes += [outcome for _, outcome in message.outcomes]
+            segments += message.segments.rows()
+            outcomes += message.outcomes.rows()
             self.send(Answers([]))
         self.send(message)
         return segments, outcomes, message
@@ -213,9 +214,13 @@ def test_misfits_are_refused_with_the_reason_and_rubbish_is_counted(tmp_path):
     sensor = Impostor(address).join("sensor", [1])
     sensor.socket.send(b"rubbish")
     grants = sensor.receive()
-    symbols = [np.complex64(np.nan if grant.frame == 3 else 1).tobytes() for grant in grants.grants]
+    symbols = [
+        np.complex64(np.nan if grant.frame == 3 else 1).tobytes() for grant in grants.grants.rows()
+    ]
     sensor.send(
-        Frames([Frame(0, frame, content, [1], b"", None) for frame, content in enumerate(symbols)])
+        Frames(
+            Columns.of(Frame, [Frame(0, n, sent, [1], b"", None) for n, sent in enumerate(symbols)])
+        )
     )
     _, outcomes, end = edge.collect()
     assert [outcome.status for outcome in outcomes] == ["delivered"] * 3 + ["rejected"] + [

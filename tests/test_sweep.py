@@ -90,7 +90,7 @@ def test_points_change_with_any_code_that_decides_them(tmp_path, monkeypatch):
         (tmp_path / folder).mkdir()
     plugin, study = tmp_path / "mine.py", {"scenario": one_node(), "seeds": 1}
     plugin.write_text("def late():\n    import helper\n")
-    monkeypatch.setattr(ssac, "ROOT", tmp_path)
+    monkeypatch.setattr(ssac_home, "ROOT", tmp_path)
     names = [plan_of(study, [plugin]).points[0].name]
     for name, text in (
         ("helper.py", "from parts.first import x"),
@@ -103,7 +103,7 @@ def test_points_change_with_any_code_that_decides_them(tmp_path, monkeypatch):
         names.append(plan_of(study, [plugin]).points[0].name)
     assert len(set(names)) == 5
     assert names[-1] == names[-2]
-    monkeypatch.setattr(ssac, "__version__", "99")
+    monkeypatch.setattr(ssac_home, "__version__", "99")
     assert plan_of(study, [plugin]).points[0].name not in names
 
 

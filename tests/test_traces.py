@@ -454,5 +454,5 @@ def test_a_key_settles_a_doubtful_layout(read):
 
 
 def test_only_a_trace_brings_in_the_libraries_that_read_it():
-    code = "import sys, channel.propagation.deployment; print({'pandas', 'bs4'} & {*sys.modules})"
+    code = "import sys, channel.deployment; print({'pandas', 'bs4'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

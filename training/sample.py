@@ -3,8 +3,9 @@
 import numpy as np
 
 from shared.arguments import command_parser
-from shared.data.datasets import ASSETS, SAMPLE, open_images
+from shared.data.datasets import open_images
 from shared.errors import run_command
+from shared.shipped import ASSETS, SAMPLE
 
 PER_CLASS = 200
 

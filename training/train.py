@@ -12,8 +12,8 @@ from pathlib import Path
 
 from shared.arguments import between, command_parser
 from shared.bundle import Bundle
-from shared.data.datasets import NAMED
 from shared.errors import InputError, run_command
+from shared.shipped import NAMED
 from shared.signals import SNR_GRID_DB
 from shared.statistics import wilson_interval
 from training.settings import DEFAULTS, SMALL, Settings

@@ -10,9 +10,9 @@ import torch
 from benchmarks.bench import parser_for, write_table
 from benchmarks.speed.features import timings
 from benchmarks.speed.ratios import MEASUREMENTS
-from shared.data.datasets import NAMED
 from shared.data.workload import Workload
 from shared.errors import run_command
+from shared.shipped import NAMED
 
 
 def main() -> None:

@@ -16,9 +16,11 @@ from sionna.phy.channel import ApplyFlatFadingChannel, GenerateFlatFadingChannel
 from benchmarks.links import awgn, one_camera, rayleigh
 from benchmarks.speed import relay
 from benchmarks.speed.watch import output, python, wall_s, watch_run
-from channel.air import Sent, receive
 from channel.exchange import BATCH_EVENTS
+from channel.phy.analog import Analog
+from channel.phy.base import Sent
 from channel.propagation.fading import Fading
+from shared.columns import Columns
 from shared.config.scenario_file import load_scenario
 from shared.config.schema.links import Rayleigh
 from shared.data.workload import Workload
@@ -92,7 +94,8 @@ def channel(_: Workload) -> Iterator[Ratio]:
 
         def work(start: int) -> None:
             gains = enumerate(fading.gain(start + np.arange(batch) / 10).tolist())
-            receive([Sent(0, n, content, 0, n, gain, 0.1, 8, b"", False) for n, gain in gains])
+            sent = [Sent(0, n, content, 0, n, gain, 0.1, 8, b"", False) for n, gain in gains]
+            Analog.observe(Columns.of(Sent, sent))
 
         return each_s(work, 200) / batch
 
@@ -147,13 +150,13 @@ def growth(workload: Workload) -> Iterator[Ratio]:
 
 _RESIDENT = "; import psutil; print(psutil.Process().memory_info().rss / 1e6)"
 _SENSOR = """import sys
-import shared.peer
+import shared.transport.peer
 from sensor_node.sensor import *
 from shared.config.scenario_file import load_scenario
 from shared.data.workload import open_workload
 scenario = load_scenario("fading_walk", [("model", sys.argv[1]), ("data", sys.argv[2] or None)])
 sensor = Sensor(scenario, scenario.expand()[:1], Camera(open_workload(scenario)), Plugins())
-list(sensor.handle([Grant(0, 0, 0.0, 1.0, None, [])]))"""
+list(sensor.handle(Grants(Columns.of(Grant, [(0, 0, 0.0, 1.0, None, [])]))))"""
 
 
 def start_up(workload: Workload) -> Iterator[Ratio]:
@@ -178,8 +181,8 @@ def study(_: Workload) -> Iterator[Ratio]:
     """The sweep starts, and then its workers do, side by side."""
     with tempfile.TemporaryDirectory() as folder:
         whole = wall_s("-m", "scenarios.sweep", "policies", "--out", f"{folder}/whole")
-    start = wall_s("-c", "import scenarios.study, ssac.study.dispatch") + wall_s(
-        "-c", "import scenarios.points, ssac.launch.inline"
+    start = wall_s("-c", "import ssac.study.plan, ssac.study.dispatch") + wall_s(
+        "-c", "import ssac.study.points, ssac.launch.inline"
     )
     yield Ratio("process start-up, against the shipped study", "s", start, whole)
 

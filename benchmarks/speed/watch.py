@@ -15,9 +15,9 @@ import psutil
 from shared.config.yaml_file import dump_yaml
 from shared.errors import RunError
 from shared.records import folder as records
+from shared.records.frames import FRAMES, HEADER
 from ssac.launch.launcher import child_environment
 
-_HEADER_BYTES = len(",".join(records.Row._fields)) + 1
 POLL_S, MEMORY_EVERY_S = 0.01, 0.5
 
 
@@ -61,13 +61,13 @@ def watch_run(scenario: dict[str, Any], options: Sequence[str] = ("--fast",)) ->
     with tempfile.TemporaryDirectory() as folder:
         path, out = Path(folder, "scenario.yaml"), Path(folder, "out")
         path.write_text(dump_yaml(scenario))
-        watched, size, sampled_s, began = Watched(), _HEADER_BYTES, 0.0, time.perf_counter()
+        watched, size, sampled_s, began = Watched(), len(HEADER), 0.0, time.perf_counter()
         process = python("-m", "scenarios.run", path, "--out", out, *options)
         while process.poll() is None:
             time.sleep(POLL_S)
             watched.total_s = time.perf_counter() - began
             with contextlib.suppress(FileNotFoundError):
-                if (grown := (out / records.FRAMES).stat().st_size) > size:
+                if (grown := (out / FRAMES).stat().st_size) > size:
                     size, watched.last_frame_s = grown, watched.total_s
                     watched.first_frame_s = watched.first_frame_s or watched.total_s
             if watched.total_s - sampled_s > MEMORY_EVERY_S:

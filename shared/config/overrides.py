@@ -13,6 +13,7 @@ from shared.errors import InputError, suggest
 # Sections that may be written as a bare kind, and the kind of those that have a usual one.
 KINDED = {
     "policy": "pssg",
+    "phy": "analog",
     "medium": "dedicated",
     "estimate": "measured",
     "hardware": "npu",

@@ -25,8 +25,8 @@ from shared.config.schema.links import Step
 from shared.config.schema.network import Burst, Feedback
 from shared.config.schema.scenario import NodeGroup, Provenance, Scenario
 from shared.config.yaml_file import line_of, read_yaml
-from shared.data.datasets import NAMED
 from shared.errors import InputError, suggest
+from shared.shipped import NAMED
 
 SHIPPED = ssac_home.ROOT / "scenarios"
 Changes = Iterable[tuple[str, Any]]

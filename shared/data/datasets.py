@@ -22,13 +22,10 @@ from shared.images import (
     prepare,
     read_image,
 )
+from shared.shipped import ASSETS, DOWNLOADS, NAMED, SAMPLE
 
 Split = Literal["train", "test"]
 
-ASSETS = Path(__file__).parent.parent / "assets"
-SAMPLE = "fashion-sample"
-DOWNLOADS = {"cifar10": "CIFAR10", "stl10": "STL10", "fashion": "FashionMNIST"}
-NAMED = (SAMPLE, *DOWNLOADS)
 MAX_IMAGES = 2_000_000
 
 _SPLIT_FOLDERS = {

@@ -1,6 +1,6 @@
-"""A scenario's model and images, and which image each frame shows."""
+"""A scenario's model, and the images that it is run on."""
 
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,12 +12,9 @@ from shared.data.copies import sort_out_copies
 from shared.data.datasets import match_classes, open_images
 from shared.errors import InputError
 from shared.images import Pixels, prepare
-from shared.randomness import stream
 
 if TYPE_CHECKING:
     from shared.data.groups import Grouping
-
-_MASK = 2**64 - 1
 
 
 class Workload:
@@ -88,27 +85,3 @@ def open_workload(scenario: Scenario) -> Workload:
                     f"{expected}. Use the same {key}, or remove 'provenance' to run with this one."
                 )
     return workload
-
-
-def image_index(seed: int, node: str, frame: int, count: int) -> int:
-    """A node goes through all `count` images in a seeded shuffle, and then through a new one.
-
-    The shuffle is a Feistel cipher, repeated until it lands below `count`. It needs no table, so
-    many nodes and many images cost no memory.
-    """
-    cycle, index = divmod(frame, count)
-    half = max(2, ((count - 1).bit_length() + 1) // 2)
-    low, keys = (1 << half) - 1, _round_keys(seed, node, cycle)
-    while True:
-        left, right = index >> half, index & low
-        for key in keys:
-            mixed = (right + key) * 0x9E3779B97F4A7C15 & _MASK
-            mixed = (mixed ^ mixed >> 32) * 0xBF58476D1CE4E5B9 & _MASK
-            left, right = right, left ^ mixed >> (64 - half)
-        if (index := left << half | right) < count:
-            return index
-
-
-@lru_cache(maxsize=2**14)
-def _round_keys(seed: int, node: str, cycle: int) -> tuple[int, ...]:
-    return tuple(stream(seed, node, "images", cycle, turn) for turn in range(4))

@@ -24,6 +24,11 @@ class Decoder(nn.Module, ABC):
     # The decoder sees only the mean of each run of this many symbols.
     pool = 1
 
+    @classmethod
+    @abstractmethod
+    def shaped_like(cls, weights: dict[str, Tensor]) -> "Decoder":
+        """An untrained decoder that these stored weights fit."""
+
     @abstractmethod
     def forward(self, symbols: Tensor, snr: Tensor) -> tuple[Tensor, Tensor]:
         """Classify pooled, equalised symbols `[batch, n, 2]`, given each one's linear SNR.

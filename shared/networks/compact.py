@@ -67,6 +67,10 @@ class CompactDecoder(Decoder):
         # How far real codewords scatter about a prototype, which bounds the useful SNR.
         self.log_scatter = nn.Parameter(torch.tensor(-3.0))
 
+    @classmethod
+    def shaped_like(cls, weights: dict[str, Tensor]) -> Decoder:
+        return cls(weights["class_logits"].shape[1])
+
     def _weights(self, snr: Tensor) -> Tensor:
         return snr / (1 + snr * self.log_scatter.exp())
 

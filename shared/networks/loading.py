@@ -5,8 +5,7 @@ import torch
 from shared.bundle import DECODER, Bundle
 from shared.errors import InputError
 from shared.networks.codec import Decoder
-from shared.networks.compact import CompactDecoder
-from shared.networks.paper import PaperDecoder
+from shared.plugins import locate
 
 
 def choose_device(name: str) -> torch.device:
@@ -17,16 +16,11 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda" if present else "cpu")
 
 
-def load_decoder(bundle: Bundle, device: torch.device) -> Decoder:
+def load_decoder(bundle: Bundle, device: torch.device | str) -> Decoder:
+    """The bundle's decoder, ready to classify on `device`."""
     weights = {name: torch.tensor(value) for name, value in bundle.tensors(DECODER).items()}
-    decoder: Decoder
     try:
-        if bundle.manifest.recipe == "paper":
-            decoder = PaperDecoder(
-                weights["weight"].shape[1], len(bundle.classes), int(weights["area"])
-            )
-        else:
-            decoder = CompactDecoder(len(bundle.classes))
+        decoder: Decoder = locate(bundle.recipe.decoder).shaped_like(weights)
         decoder.load_state_dict(weights)
     except (KeyError, RuntimeError) as error:
         raise InputError(f"{bundle.folder / DECODER} does not fit the manifest: {error}") from None

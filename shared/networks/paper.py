@@ -56,6 +56,11 @@ class PaperDecoder(Decoder):
         self.weight = nn.Parameter(torch.zeros(classes, channels))
         self.bias = nn.Parameter(torch.zeros(classes))
 
+    @classmethod
+    def shaped_like(cls, weights: dict[str, Tensor]) -> Decoder:
+        classes, channels = weights["weight"].shape
+        return cls(channels, classes, int(weights["area"]))
+
     def logits(self, means: Tensor) -> Tensor:
         return means @ self.weight[:, : means.shape[1]].T + self.bias
 

@@ -1,69 +1,36 @@
 """Sum rows up into `summary.json`, in memory that does not grow with the run."""
 
 import math
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
 from typing import Any
 
+import numpy as np
+
 from shared.config.schema.scenario import Node, Scenario
-from shared.records.folder import FORMAT_VERSION, Row, as_cell
-from shared.signals import SNR_GRID_DB
-from shared.statistics import wilson_interval
+from shared.records.columns import Frames
+from shared.records.folder import FORMAT_VERSION
+from shared.signals import SNR_GRID_DB, Floats
+from shared.statistics import effective_trials, wilson_interval
 
 LOWEST_DB, HIGHEST_DB = float(SNR_GRID_DB[0]), float(SNR_GRID_DB[-1])
 # Latencies are counted in bins half a percent wide.
 BINS_PER_E = 200
-_SUMS = (
-    *("frames", "correct", "symbols", "cr", "channel_uses", "airtime_s", "uncalibrated"),
-    *("compute_energy_j", "radio_energy_j", "idle_energy_j"),
-)
+ENERGIES = {part: f"{part}_energy_j" for part in ("compute", "radio", "idle")}
+SUMS = ("frames", "correct", "symbols", "cr", "channel_uses", "airtime_s", "uncalibrated")
+SUMS += tuple(ENERGIES.values())  # type: ignore[assignment]
 
 
-@dataclass(slots=True)
 class Totals:
-    frames: int = 0
-    correct: int = 0
-    symbols: int = 0
-    cr: float = 0.0
-    channel_uses: int = 0
-    airtime_s: float = 0.0
-    compute_energy_j: float = 0.0
-    radio_energy_j: float = 0.0
-    idle_energy_j: float = 0.0
-    uncalibrated: int = 0
-    flat_at_s: float | None = None
-    statuses: Counter[str] = field(default_factory=Counter)
-    latencies: Counter[int] = field(default_factory=Counter)
+    """Sums of columns over some frames, and counts of their statuses and latencies."""
 
-    def add(self, row: Row) -> None:
-        self.frames += 1
-        self.correct += row.correct
-        self.symbols += row.symbols
-        self.cr += row.cr
-        self.channel_uses += row.channel_uses
-        self.airtime_s += row.airtime_s
-        self.compute_energy_j += row.compute_energy_j
-        self.radio_energy_j += row.radio_energy_j
-        self.idle_energy_j += row.idle_energy_j
-        self.statuses[row.status] += 1
-        if row.sinr_db is not None and not LOWEST_DB <= row.sinr_db <= HIGHEST_DB:
-            self.uncalibrated += 1
-        if row.latency_s is not None:
-            self.latencies[round(BINS_PER_E * math.log(max(row.latency_s, 1e-9)))] += 1
-        if row.status == "battery" and self.flat_at_s is None:
-            self.flat_at_s = row.time_s
-
-    def include(self, other: "Totals") -> None:
-        self.statuses.update(other.statuses)
-        self.latencies.update(other.latencies)
-        for name in _SUMS:
-            setattr(self, name, getattr(self, name) + getattr(other, name))
-
-    @property
-    def energy_j(self) -> float:
-        return self.compute_energy_j + self.radio_energy_j + self.idle_energy_j
+    def __init__(self, sums: Floats, counts: dict[str, Counter[Any]]) -> None:
+        self.sums: dict[str, float] = dict(zip(SUMS, sums.tolist(), strict=True))
+        self.frames, self.correct = int(self.sums["frames"]), int(self.sums["correct"])
+        self.statuses, self.latencies = counts["status"], counts["latency"]
+        self.energy_j: float = sum(self.sums[name] for name in ENERGIES.values())
 
     def describe(self, independent_frames: float) -> dict[str, Any]:
+        """Its part of the summary. The interval is that of so many independent frames."""
         accuracy = _ratio(self.correct, self.frames)
         return {
             "frames": self.frames,
@@ -75,18 +42,14 @@ class Totals:
             "accuracy_interval": None
             if accuracy is None
             else wilson_interval(accuracy, independent_frames),
-            "mean_symbols": _ratio(self.symbols, self.frames),
-            "mean_cr": _ratio(self.cr, self.frames),
-            "mean_channel_uses": _ratio(self.channel_uses, self.frames),
-            "airtime_s": self.airtime_s,
+            "mean_symbols": _ratio(self.sums["symbols"], self.frames),
+            "mean_cr": _ratio(self.sums["cr"], self.frames),
+            "mean_channel_uses": _ratio(self.sums["channel_uses"], self.frames),
+            "airtime_s": self.sums["airtime_s"],
             "latency_s": {f"p{percent}": self._latency_s(percent) for percent in (50, 95, 99)},
-            "energy_j": {
-                "compute": self.compute_energy_j,
-                "radio": self.radio_energy_j,
-                "idle": self.idle_energy_j,
-            },
+            "energy_j": {part: self.sums[name] for part, name in ENERGIES.items()},
             "energy_per_correct_j": _ratio(self.energy_j, self.correct),
-            "frames_outside_calibration": self.uncalibrated,
+            "frames_outside_calibration": int(self.sums["uncalibrated"]),
         }
 
     def _latency_s(self, percent: int) -> float | None:
@@ -102,24 +65,45 @@ def _ratio(part: float, whole: float) -> float | None:
 
 
 class Tally:
+    """A run's totals, for each node and for each image."""
+
     def __init__(self, scenario: Scenario) -> None:
         self._scenario, self._nodes = scenario, scenario.expand()
-        self.by_node = {as_cell(node.name): Totals() for node in self._nodes}
+        self._index = {node.name: node.index for node in self._nodes}
+        self._sums = np.zeros((len(SUMS), len(self._nodes)))
+        self._flat_at_s = np.full(len(self._nodes), np.inf)
+        self._counts: dict[str, Counter[tuple[int, Any]]] = defaultdict(Counter)
         self._shown: Counter[str] = Counter()
         self._right: Counter[str] = Counter()
 
-    def add(self, row: Row) -> None:
-        self.by_node[row.node].add(row)
-        self._shown[row.image] += 1
-        self._right[row.image] += row.correct
+    def add(self, frames: Frames) -> None:
+        """Count some more rows."""
+        nodes = np.array([self._index[name] for name in frames["node"].tolist()], dtype=int)
+        outside = (frames["sinr_db"] < LOWEST_DB) | (frames["sinr_db"] > HIGHEST_DB)
+        frames = frames | {"frames": np.ones(len(nodes)), "uncalibrated": outside}
+        for sums, name in zip(self._sums, SUMS, strict=True):
+            sums += np.bincount(nodes, frames[name], len(sums))
+        timed, flat = ~np.isnan(frames["latency_s"]), frames["status"] == "battery"
+        bins = np.rint(BINS_PER_E * np.log(np.maximum(frames["latency_s"][timed], 1e-9)))
+        self._counts["latency"].update(zip(nodes[timed].tolist(), bins.tolist(), strict=True))
+        self._counts["status"].update(zip(nodes.tolist(), frames["status"].tolist(), strict=True))
+        np.minimum.at(self._flat_at_s, nodes[flat], frames["time_s"][flat])
+        self._shown.update(frames["image"].tolist())
+        self._right.update(frames["image"][frames["correct"] == 1].tolist())
 
     def summary(self, faults: list[str], **details: Any) -> dict[str, Any]:
-        whole = Totals()
-        for totals in self.by_node.values():
-            whole.include(totals)
+        """The content of `summary.json`."""
+        *own, all_counts = [
+            defaultdict[str, Counter[Any]](Counter) for _ in range(len(self._nodes) + 1)
+        ]
+        for name, counts in self._counts.items():
+            for (index, value), count in counts.items():
+                own[index][name][value] = count
+                all_counts[name][value] += count
+        whole = Totals(self._sums.sum(1), all_counts)
         nodes = {
-            node.name: self._describe_node(node, totals, not faults)
-            for node, totals in zip(self._nodes, self.by_node.values(), strict=True)
+            node.name: self._describe_node(node, Totals(sums, counts), not faults)
+            for node, sums, counts in zip(self._nodes, self._sums.T, own, strict=True)
         }
         verdicts = [node["target_met"] for node in nodes.values() if node["frames"]]
         return {
@@ -140,9 +124,8 @@ class Tally:
         spread = sum(
             (self._right[image] - accuracy * shown) ** 2 for image, shown in self._shown.items()
         )
-        if not spread:
-            return len(self._shown)
-        return min(whole.frames, accuracy * (1 - accuracy) * whole.frames**2 / spread)
+        variance = spread / max(whole.frames, 1) ** 2
+        return effective_trials(accuracy, variance, len(self._shown), whole.frames)
 
     def _describe_node(self, node: Node, totals: Totals, complete: bool) -> dict[str, Any]:
         # A node repeats an image only when it has shown them all, and repeats are not counted.
@@ -162,9 +145,9 @@ class Tally:
         if totals.frames < 2 or not totals.energy_j:
             return None
         if group.hardware.idle_w:  # drawn at all times, so it times the node's life exactly
-            lived_s = totals.idle_energy_j / group.hardware.idle_w
-        elif totals.flat_at_s is not None:
-            lived_s = totals.flat_at_s - group.join_s
+            lived_s = totals.sums["idle_energy_j"] / group.hardware.idle_w
+        elif (flat_at_s := float(self._flat_at_s[node.index])) < math.inf:
+            lived_s = flat_at_s - group.join_s
         elif complete:
             lived_s = node.end_s(self._scenario.duration_s) - group.join_s
         else:

@@ -1,1 +1,1 @@
-"""Baselines that share the channel, the medium and the records with the learned code."""
+"""Schemes turn images into payloads at the sensor, and what arrives into outputs at the edge."""

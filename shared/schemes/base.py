@@ -1,14 +1,21 @@
-"""The interface of a scheme that brings its own encoder and decoder."""
+"""The one interface of every scheme. Write the methods for one frame, or those for a batch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
 
 from shared.config.schema.scenario import Node
+from shared.data.camera import Camera
+from shared.errors import InputError
 from shared.images import Pixels
 from shared.inference import SensorModel
-from shared.signals import Symbols
+from shared.schemes.arrivals import Arrivals, Received
+from shared.signals import SNR_GRID_DB, Floats, Symbols
 from shared.wire import Grant
+
+__all__ = ["Arrivals", "Menu", "Payload", "Received", "Scheme", "Verdict"]
 
 
 class Payload(NamedTuple):
@@ -23,29 +30,42 @@ class Payload(NamedTuple):
     pauses: Sequence[int] = ()
 
 
-class Received(NamedTuple):
-    """One equalised segment, its linear SNR, and the pilots behind both (0 if they are exact).
+class Menu(NamedTuple):
+    """What a batch of images could be sent as.
 
-    Pilots of the frame's other segments count too, for as much as their fades are alike.
+    `chances` is each image's forecast for a known gain, as `[frames, SNR_GRID_DB, lengths]`.
+    `take` makes the payloads, given the length that was chosen for each frame.
     """
 
-    symbols: Symbols
-    snr: float
-    pilots: float
+    chances: Floats
+    take: Callable[[Sequence[int]], list[Payload]]
 
 
 class Verdict(NamedTuple):
-    """An index into the model's classes, or None if decoding failed, and whether more is wanted."""
+    """An index into the model's classes, or None if decoding failed, and whether more is wanted.
+
+    `confidence` is the calibrated chance that it is right, and `headroom` what more could add.
+    """
 
     prediction: int | None
     more: bool = False
+    confidence: float | None = None
+    headroom: float = 0.0
 
 
 class Scheme(ABC):
-    """The sensor and the edge each build their own, for each node, and share no state.
+    """The sensor and the edge each build their own, and share no state.
 
     A plugin's scheme is built as `YourScheme(model, node, **options)`.
     """
+
+    # The prefixes of its code that a policy may choose among, in rising order. A scheme that has
+    # none sizes its own frames, and takes no policy.
+    lengths: Sequence[int] = ()
+    # Whether a prefix can be decoded when it is sent in rounds.
+    can_pause = True
+    # If not, nodes with the same scheme and kind of policy share an instance, and its batches.
+    per_node: ClassVar[bool] = True
 
     def __init__(self, model: SensorModel, node: Node) -> None:
         self.model, self.node = model, node
@@ -55,13 +75,43 @@ class Scheme(ABC):
     def macs(self) -> int:
         """The sensor's operations for one frame, which set its energy and delay."""
 
-    @abstractmethod
+    def table(self, pilots: int) -> Floats:
+        """Accuracy as `[SNR_GRID_DB, lengths]`, or NaN if unmeasured. 0 pilots is a known gain."""
+        return np.full((len(SNR_GRID_DB), len(self.lengths)), np.nan)
+
     def encode(self, pixels: Pixels, grant: Grant) -> Payload:
         """Encode an image that has been resized for the model, uint8 `[size, size, channels]`."""
+        raise InputError(f"{type(self).__name__} needs an `encode` or a `menu`.")
 
-    @abstractmethod
+    def menu(self, camera: Camera, images: list[int], grants: list[Grant]) -> Menu:
+        """`encode` for a batch. `images` index the camera's workload, one for each grant."""
+        whole = list(map(self.encode, map(camera.workload.pixels, images), grants))
+
+        def take(lengths: Sequence[int]) -> list[Payload]:
+            cut = zip(whole, lengths, strict=True)
+            return [p._replace(symbols=np.ravel(p.symbols)[: n or None]) for p, n in cut]
+
+        return Menu(self.table(0)[None].repeat(len(whole), axis=0), take)
+
+    def open_edge(self, device: str) -> None:  # noqa: B027
+        """Called at the edge before the run, with `cpu` or `cuda`, to load what decoding needs."""
+
     def decode(self, segments: list[Received], header: bytes) -> Verdict:
         """Called when a segment arrives, with all of that frame's segments so far."""
+        raise InputError(f"{type(self).__name__} needs a `decode` or a `receive`.")
+
+    def receive(self, arrivals: Arrivals) -> list[Verdict]:
+        """`decode` for a batch. No result may depend on what else is in the batch."""
+        verdicts = []
+        for segments, frame in zip(arrivals.each(), arrivals.frames, strict=True):
+            verdict = Verdict(*self.decode(segments, frame[0].header))
+            prediction = verdict.prediction
+            if prediction is not None and prediction not in range(len(self.model.bundle.classes)):
+                raise InputError(
+                    f"{type(self).__name__} predicted {prediction!r}, which is no class's index."
+                )
+            verdicts.append(verdict)
+        return verdicts
 
     def classify(self, pixels: Pixels) -> int:
         """The model's answer for an image, with no channel in the way."""

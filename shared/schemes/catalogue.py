@@ -1,21 +1,52 @@
-"""Build the scheme that a node asks for."""
+"""Build the scheme of each node, for the sensor and the edge alike."""
 
-from shared.config.schema import methods
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
 from shared.config.schema.scenario import Node
+from shared.errors import InputError, blaming
 from shared.inference import SensorModel
 from shared.plugins import Plugins
-from shared.schemes import digital
 from shared.schemes.base import Scheme
 
 
-def build_scheme(node: Node, model: SensorModel, plugins: Plugins) -> Scheme | None:
-    """None for `semantic` and `label`, whose ordered codes leave the length to the policy."""
-    match spec := node.scheme:
-        case methods.Jpeg():
-            return digital.Jpeg(model, node, spec)
-        case methods.Webp():
-            return digital.Webp(model, node, spec)
-        case methods.CustomScheme():
-            scheme: Scheme = plugins.build(spec, Scheme, model, node)
-            return scheme
-    return None
+class Schemes(dict[int, Scheme]):
+    """Each node's scheme, by the node's index. A policy that it cannot follow is refused."""
+
+    def __init__(self, nodes: list[Node], model: SensorModel, plugins: Plugins) -> None:
+        shared: dict[tuple[str, ...], Scheme] = {}
+        for node in nodes:
+            key = repr(node.scheme), node.policy.kind, getattr(node.policy, "name", "")
+            if (scheme := shared.get(key)) is None:
+                with blaming(node.key("scheme")):
+                    own = model.bundle.recipe.schemes.get(node.scheme.kind)
+                    scheme = plugins.build(own or node.scheme, Scheme, model, node)
+                if not scheme.per_node:
+                    shared[key] = scheme
+            with blaming(node.key("policy")):
+                _check_pairing(scheme, node)
+            self[node.index] = scheme
+
+    def batches(self, nodes: Iterable[int]) -> dict[Scheme, list[int]]:
+        """Places in `nodes`, gathered by scheme."""
+        places = defaultdict(list)
+        for place, node in enumerate(nodes):
+            places[self[node]].append(place)
+        return places
+
+
+def _check_pairing(scheme: Scheme, node: Node) -> None:
+    policy, name = node.policy, f"the scheme {type(scheme).__name__}"
+    if not scheme.lengths:
+        if not policy.is_only_a_target:
+            raise InputError(
+                f"{name} sizes its own frames, so it cannot follow this '{policy.kind}' policy. "
+                "Give it only a target, as in {kind: pssg, target_accuracy: 0.9}, or give the "
+                "scheme `lengths`."
+            )
+    elif policy.reads_table and np.isnan(scheme.table(0)[0, 0]):
+        raise InputError(f"'{policy.kind}' goes by accuracy, and {name} has no `table`.")
+    elif policy.must_pause and not scheme.can_pause:
+        raise InputError(f"this model scales each frame as a whole, so it cannot be {policy.kind}.")

@@ -14,11 +14,11 @@ from PIL import Image
 from shared.belief import Belief
 from shared.config.schema import methods
 from shared.config.schema.scenario import Node
-from shared.data.datasets import ASSETS
 from shared.errors import InputError
 from shared.images import Pixels, prepare
 from shared.inference import SensorModel
 from shared.schemes.base import Payload, Received, Scheme, Verdict
+from shared.shipped import ASSETS
 from shared.signals import SNR_GRID_DB, Symbols
 from shared.wire import MAX_FRAME_SYMBOLS, Grant
 

@@ -1,10 +1,16 @@
 """Send only the label, as one of a set of points spread as far apart as they can be."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
+from shared.config.schema import methods
+from shared.config.schema.scenario import Node
+from shared.data.camera import Camera
+from shared.inference import SensorModel
 from shared.randomness import complex_normal
+from shared.schemes.base import Arrivals, Menu, Payload, Scheme, Verdict
 from shared.signals import (
     LENGTHS,
     SNR_GRID_DB,
@@ -16,6 +22,7 @@ from shared.signals import (
     pilot_count,
     propagate,
 )
+from shared.wire import Grant
 
 DESIGN_STEPS = 400
 TRIALS = 4000
@@ -79,7 +86,45 @@ class LabelCode:
                 table[row, column] = (matches.real.argmax(1) == labels).mean()
         return table
 
-    def accuracy(self, arrival: Floats, clean_accuracy: float) -> Floats:
+    def accuracy(self, arrival: Floats, clean_accuracy: float | Floats) -> Floats:
         """A wrong label that arrives wrongly is now and then right."""
         luck = (1 - clean_accuracy) / (self._classes - 1)
         return arrival * clean_accuracy + (1 - arrival) * luck
+
+
+class Label(Scheme):
+    """The clean classifier's label. Its confidence stands in for Pre-Net."""
+
+    lengths, per_node = LENGTHS, False
+
+    def __init__(self, model: SensorModel, node: Node, spec: methods.Label) -> None:
+        super().__init__(model, node)
+        self._code = LabelCode(len(model.bundle.classes), nested=node.policy.pauses)
+        self._arrival, self._clean = (
+            cache(self._code.arrival_table),
+            model.bundle.table.clean_accuracy,
+        )
+
+    @property
+    def macs(self) -> int:
+        return self.model.bundle.manifest.backbone_macs
+
+    def table(self, pilots: int) -> Floats:
+        return self._code.accuracy(self._arrival(pilots), self._clean)
+
+    def menu(self, camera: Camera, images: list[int], grants: list[Grant]) -> Menu:
+        chances = np.array([self.model.classify(image) for image in camera.features(images)])
+
+        def take(lengths: Sequence[int]) -> list[Payload]:
+            sent = zip(lengths, chances.argmax(1), strict=True)
+            return [Payload(self._code.codewords(length)[label]) for length, label in sent]
+
+        return Menu(self._code.accuracy(self._arrival(0), chances.max(1)[:, None, None]), take)
+
+    def receive(self, arrivals: Arrivals) -> list[Verdict]:
+        verdicts, padded = [], arrivals.padded(len(arrivals.frames), LENGTHS[-1])
+        for symbols, snr, length in zip(*padded, arrivals.lengths.tolist(), strict=True):
+            posterior = self._code.posterior(symbols[:length], snr[:length].astype(float))
+            sure = float(self._code.accuracy(posterior.max(), self._clean))
+            verdicts.append(Verdict(int(posterior.argmax()), False, sure, self._clean - sure))
+        return verdicts

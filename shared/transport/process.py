@@ -62,10 +62,6 @@ class Lifeline:
             raise RunError(INTERRUPTED)
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def say(role: str, text: str) -> None:
     print(f"{role}: {printable(text)}", file=sys.stderr, flush=True)
 

@@ -14,6 +14,7 @@ from typing import Any
 import ssac_home
 from shared.config.schema.scenario import Scenario
 from shared.records import folder as records
+from shared.records.frames import mend_frames, read_frames
 from shared.records.tally import Tally
 from shared.transport.liveness import awake_s
 from shared.transport.process import INTERRUPTED, POLL_S
@@ -187,9 +188,9 @@ class Launcher:
             details = {key: summary[key] for key in details}
         tally = Tally(self._scenario)
         with contextlib.suppress(OSError):
-            records.mend_frames(self._out)
-            for row in records.read_rows(self._out):
-                tally.add(row)
+            mend_frames(self._out)
+            for part in read_frames(self._out):
+                tally.add({name: part[name].to_numpy() for name in part})
         summary = tally.summary(
             self._faults[:1] or ["a process ended before the run began"], **details
         )

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
+from channel.deployment import Deployment
 from channel.energy import Power
-from channel.propagation.deployment import Deployment
-from sensor_node.sensor import Camera, Sensor
+from sensor_node.sensor import Sensor
 from shared.config.schema.scenario import Scenario
+from shared.data.camera import Camera
 from shared.data.workload import open_workload
+from shared.machine import cores
 from shared.plugins import Plugins
 from shared.records.folder import resolve
-from shared.transport.process import cores
 
 MOST_SINGLE_NODE_PROCESSES = 8
 

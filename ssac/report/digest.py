@@ -1,7 +1,6 @@
 """Boil `frames.csv` down to what a report draws, a part at a time, whatever the run's size."""
 
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,41 +8,12 @@ import numpy as np
 import pandas
 
 from shared.config.schema.scenario import Scenario
-from shared.errors import InputError
-from shared.records.folder import FRAMES, TEXT_COLUMNS, Row, from_cell
+from shared.records.frames import read_frames
 
 MOST_POINTS, MOST_BINS, LEAST_BINS = 60_000, 600, 12
 MISTAKES = 12
 LATENCY_EDGES_S = np.geomspace(1e-6, 1e5, 1101)
 _SERIES = ("time_s", "snr_db", "cr", "symbols", "correct", "x_m", "y_m")
-
-
-def read_frames(
-    folder: Path, columns: list[str] | None = None, rows: int = 50_000
-) -> Iterator[Any]:
-    """`frames.csv` as DataFrames of some rows each, with names as they were given."""
-    names = columns or list(Row._fields)
-    texts = [name for name in names if name in TEXT_COLUMNS]
-    try:
-        with pandas.read_csv(
-            folder / FRAMES,
-            usecols=names,
-            chunksize=rows,
-            dtype={
-                n: str if n in texts else int if Row.__annotations__[n] is int else float
-                for n in names
-            },
-            keep_default_na=False,
-            na_values={name: [""] for name in names if name not in texts},
-        ) as parts:
-            for part in parts:
-                for name in texts:
-                    part[name] = part[name].map(
-                        {cell: from_cell(cell) for cell in part[name].unique()}
-                    )
-                yield part
-    except (ValueError, OSError) as error:
-        raise InputError(f"{folder / FRAMES} is not as a run wrote it: {error}") from None
 
 
 class Digest:

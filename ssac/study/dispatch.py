@@ -11,9 +11,10 @@ from functools import partial
 from pathlib import Path
 
 from shared.errors import InputError, RunError
+from shared.machine import cores
 from shared.progress import steps
 from shared.records import folder as records
-from shared.transport.process import cores
+from shared.records.frames import FRAMES
 from ssac.launch.launcher import ONE_THREAD
 from ssac.study.plan import PLAN, POINTS, Expanded, Plan, failure_of, read_plan
 from ssac.study.points import follow_parent, run_sent_point
@@ -142,7 +143,7 @@ def store(folder: Path, result: Result) -> None:
         error.write_text(result, encoding="utf-8")
         return
     staged.mkdir()
-    for name in (records.FRAMES, records.SCENARIO, records.SUMMARY):
+    for name in (FRAMES, records.SCENARIO, records.SUMMARY):
         (staged / name).write_bytes(result[name])
     staged.replace(folder)
     error.unlink(missing_ok=True)

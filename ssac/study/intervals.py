@@ -11,7 +11,7 @@ from typing import Any
 
 from scipy.special import stdtrit
 
-from shared.statistics import Z_95, wilson_interval
+from shared.statistics import Z_95, effective_trials, wilson_interval
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,8 @@ class Estimate:
         It is Wilson's interval, for as many independent trials as would give this spread.
         """
         error, quantile = self._spread()
-        if not error > 0:
-            return wilson_interval(self.value, len(self.by_image))
-        return wilson_interval(self.value, self.value * (1 - self.value) / error**2, quantile)
+        trials = effective_trials(self.value, error**2, len(self.by_image))
+        return wilson_interval(self.value, trials, quantile)
 
     def share_difference_interval(self) -> tuple[float, float]:
         """For a difference of shares, which may rest on few images that disagree, or on none.

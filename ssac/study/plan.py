@@ -10,13 +10,13 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from sensor_node.sensor import Camera
 from shared.bundle import checksum
 from shared.config.overrides import split_key
 from shared.config.scenario_file import SHIPPED, find_file, load_scenario, plain, tidy, tidy_change
 from shared.config.schema.base import without_empty
 from shared.config.schema.scenario import NodeGroup, Scenario
 from shared.config.yaml_file import read_yaml
+from shared.data.camera import Camera
 from shared.errors import InputError, suggest
 from shared.plugins import Plugins
 from shared.records import folder as records

@@ -6,8 +6,8 @@ import threading
 import time
 from pathlib import Path
 
-from sensor_node.sensor import Camera
 from shared.config.schema.scenario import Scenario
+from shared.data.camera import Camera
 from shared.errors import explain
 from shared.plugins import Plugins
 from ssac.launch.preflight import preflight

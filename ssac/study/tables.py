@@ -9,7 +9,7 @@ from typing import Any
 import pandas
 
 from shared.records import folder as records
-from ssac.report.digest import read_frames
+from shared.records.frames import as_cell, read_frames
 from ssac.study.intervals import Estimate
 from ssac.study.plan import POINTS, Plan, Point, describe_cell, failure_of
 
@@ -78,8 +78,8 @@ class Tables:
 
     def write(self, folder: Path) -> None:
         for name in ("results", "comparisons", "points"):
-            table = getattr(self, name).rename(columns=records.as_cell)
-            table = table.map(lambda cell: records.as_cell(cell) if isinstance(cell, str) else cell)
+            table = getattr(self, name).rename(columns=as_cell)
+            table = table.map(lambda cell: as_cell(cell) if isinstance(cell, str) else cell)
             table.to_csv(
                 folder / f"{name}.csv", index=False, float_format="%.7g", lineterminator="\n"
             )

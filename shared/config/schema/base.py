@@ -1,6 +1,6 @@
 """What all parts of a scenario have in common."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -55,7 +55,16 @@ class Section(BaseModel):
         return self
 
 
-class Custom(Section):
+class Kind(Section):
+    """One choice behind a seam. `home` names the class that is built from it, as `module:Class`."""
+
+    home: ClassVar[str]
+    example: ClassVar[dict[str, Any]] = {}  # the keys that it cannot do without
+
+
+class Custom(Kind):
+    """A class from a plugin."""
+
     name: str = Field(description="The class, in a module given with `--plugin`.")
     options: dict[str, Any] = Field({}, description="Keyword arguments for the class.")
 

@@ -5,7 +5,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from shared.config.schema.base import BY_KIND, Custom, Decibels, Point, Seconds, Section, shorthand
+from shared.config.schema.base import (
+    BY_KIND,
+    Custom,
+    Decibels,
+    Kind,
+    Point,
+    Seconds,
+    Section,
+    shorthand,
+)
 
 
 class _Fading(Section):
@@ -44,7 +53,7 @@ class Rician(_Fading):
 FadingSpec = Annotated[Rayleigh | Rician, BY_KIND, shorthand()]
 
 
-class _Link(Section):
+class _Link(Kind):
     fading: FadingSpec | None = Field(
         None, description="Fast fading on top of the link's mean SNR."
     )
@@ -57,6 +66,7 @@ class _Link(Section):
 class ConstantLink(_Link):
     """One mean SNR throughout."""
 
+    home = "channel.links:Constant"
     kind: Literal["constant"] = "constant"
     snr_db: Decibels = Field(description="Es/N0 per complex symbol.")
 
@@ -73,6 +83,7 @@ class Step(Section):
 class StepsLink(_Link):
     """A mean SNR that jumps at set times."""
 
+    home = "channel.links:Steps"
     kind: Literal["steps"] = "steps"
     steps: list[Step] = Field(min_length=1, description="In order of time.")
 
@@ -89,6 +100,7 @@ class StepsLink(_Link):
 class RadioLink(_Link):
     """A link budget from the node's distance to the edge. The node needs a `mobility`."""
 
+    home = "channel.links:Radio"
     kind: Literal["radio"] = "radio"
     bandwidth_hz: float | None = Field(
         None,
@@ -111,6 +123,7 @@ class RadioLink(_Link):
 class TraceLink(_Link):
     """Measured values from a text table or from JSON records. Each holds until the next."""
 
+    home = "channel.links:Replay"
     kind: Literal["trace"] = "trace"
     path: str = Field(description="The file, relative to the scenario.")
     column: int | str | None = Field(

@@ -1,13 +1,18 @@
 """Policies, which choose a frame's length, and schemes, which turn an image into symbols."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from shared.config.schema.base import BY_KIND, Custom, Section, shorthand
+from shared.config.schema.base import BY_KIND, Custom, Kind, shorthand
 
 
-class _Policy(Section):
+class _Policy(Kind):
+    # Whether it may stop within a frame, and whether it goes by the scheme's accuracy table.
+    pauses: ClassVar[bool] = False
+    must_pause: ClassVar[bool] = False
+    reads_table: ClassVar[bool] = True
+
     target_accuracy: float = Field(
         0.9, gt=0, le=1, description="Over all the frames due from a node."
     )
@@ -20,6 +25,15 @@ class _Policy(Section):
         if isinstance(value, str) and value.endswith("%"):
             return float(value[:-1]) / 100
         return value
+
+    @property
+    def is_only_a_target(self) -> bool:
+        """Whether it asks for nothing that a scheme which sizes its own frames would ignore."""
+        return self.model_dump() == Pssg(target_accuracy=self.target_accuracy).model_dump()
+
+    def edge_half(self) -> str | Custom:
+        """The class that answers its pauses, as `module:Class` or from a plugin."""
+        return "edge_receiver.policies:EdgePolicy"
 
 
 class _Holding(_Policy):
@@ -34,21 +48,28 @@ class _Holding(_Policy):
 class Pssg(_Holding):
     """Holds the target with the fewest symbols, image by image, allowing for a stale estimate."""
 
+    home = "sensor_node.pssg:Pssg"
     kind: Literal["pssg"] = "pssg"
 
 
 class Incremental(_Holding):
     """Sends a short prefix, and more for as long as the edge asks."""
 
+    home = "sensor_node.policies:Incremental"
+    pauses = must_pause = True
     kind: Literal["incremental"] = "incremental"
     step_db: float = Field(
         -3.0, ge=-30, le=30, description="The least SNR times symbols that one round should bring."
     )
 
+    def edge_half(self) -> str | Custom:
+        return "edge_receiver.policies:Stopper"
+
 
 class TableLookup(_Policy):
     """The paper's eq. 9: the shortest length whose tabled accuracy meets the target."""
 
+    home = "sensor_node.policies:TableLookup"
     kind: Literal["table"] = "table"
     margin_db: float = Field(0.0, ge=-30, le=50, description="Taken off the SNR estimate first.")
 
@@ -56,6 +77,9 @@ class TableLookup(_Policy):
 class Fixed(_Policy):
     """One length for every frame. The target is only reported on."""
 
+    home = "sensor_node.policies:Fixed"
+    example: ClassVar = {"symbols": 16}
+    reads_table = False
     kind: Literal["fixed"] = "fixed"
     symbols: int | None = Field(None, ge=1, description="One of the model's lengths.")
     cr: float | None = Field(
@@ -72,7 +96,15 @@ class Fixed(_Policy):
 class CustomPolicy(Custom, _Policy):
     """Your own `sensor_node.policies.Policy`."""
 
+    pauses = True
+    reads_table = False
     kind: Literal["custom"] = "custom"
+    edge: Custom | None = Field(
+        None, description="Your own `edge_receiver.policies.EdgePolicy`, to answer at its pauses."
+    )
+
+    def edge_half(self) -> str | Custom:
+        return self.edge or super().edge_half()
 
 
 PolicySpec = Annotated[
@@ -80,28 +112,32 @@ PolicySpec = Annotated[
 ]
 
 
-class Semantic(Section):
+class Semantic(Kind):
     """The model's learned code."""
 
+    home = "shared.schemes.semantic:Semantic"
     kind: Literal["semantic"] = "semantic"
 
 
-class Label(Section):
+class Label(Kind):
     """Classifies on the sensor, and sends the label in an optimised spherical code."""
 
+    home = "shared.schemes.label:Label"
     kind: Literal["label"] = "label"
 
 
-class Jpeg(Section):
+class Jpeg(Kind):
     """The paper's baseline: JPEG, rate-2/3 LDPC and 16-QAM. It takes only the policy's target."""
 
+    home = "shared.schemes.digital:Jpeg"
     kind: Literal["jpeg"] = "jpeg"
     quality: int = Field(75, ge=1, le=100, description="As in libjpeg.")
 
 
-class Webp(Section):
+class Webp(Kind):
     """WebP, with quality, modulation and code rate to suit the link. It takes only the target."""
 
+    home = "shared.schemes.digital:Webp"
     kind: Literal["webp"] = "webp"
     quality: int = Field(90, ge=0, le=100, description="The highest quality that it uses.")
     max_symbols: int = Field(

@@ -4,10 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from shared.config.schema.base import BY_KIND, Decibels, Seconds, Section, shorthand
+from shared.config.schema.base import BY_KIND, Decibels, Kind, Seconds, Section, shorthand
 
 
-class _Medium(Section):
+class _Medium(Kind):
     symbol_rate_hz: float | None = Field(
         None, ge=1, le=1e11, description="By default the narrowest `bandwidth_hz`, or else 1e6."
     )
@@ -31,12 +31,14 @@ class _Medium(Section):
 class Dedicated(_Medium):
     """Every node has a channel of its own."""
 
+    home = "channel.media.base:Medium"
     kind: Literal["dedicated"] = "dedicated"
 
 
 class Tdma(_Medium):
     """One channel, granted in order of asking, in slots as long as their frames."""
 
+    home = "channel.media.tdma:Tdma"
     kind: Literal["tdma"] = "tdma"
     guard_symbols: int = Field(2, ge=0, description="Silence after each slot.")
     max_load: float = Field(
@@ -47,6 +49,7 @@ class Tdma(_Medium):
 class Aloha(_Medium):
     """One channel with slotted random access. Frames are not sent again."""
 
+    home = "channel.media.aloha:Aloha"
     kind: Literal["aloha"] = "aloha"
     slot_symbols: int = Field(
         64, ge=1, description="A longer frame runs on through the next slots."
@@ -62,6 +65,16 @@ class Aloha(_Medium):
 
 
 MediumSpec = Annotated[Dedicated | Tdma | Aloha, BY_KIND, shorthand("dedicated")]
+
+
+class Analog(Kind):
+    """Complex symbols go on the air as they are."""
+
+    home = "channel.phy.analog:Analog"
+    kind: Literal["analog"] = "analog"
+
+
+PhySpec = Annotated[Analog, BY_KIND, shorthand("analog")]
 
 
 class Measured(Section):

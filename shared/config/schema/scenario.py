@@ -11,6 +11,7 @@ from shared.config.schema.base import MAX_SECONDS, Point, Seconds, Section
 from shared.config.schema.links import LinkSpec, MobilitySpec, RadioLink
 from shared.config.schema.methods import PolicySpec, Pssg, SchemeSpec, Semantic
 from shared.config.schema.network import (
+    Analog,
     Burst,
     Dedicated,
     EstimateSpec,
@@ -19,6 +20,7 @@ from shared.config.schema.network import (
     Measured,
     MediumSpec,
     Npu,
+    PhySpec,
 )
 
 MAX_NODES = 10_000
@@ -45,6 +47,7 @@ class NodeGroup(Section):
     )
     scheme: SchemeSpec | None = Field(None, description="In place of the scenario's.")
     estimate: EstimateSpec | None = Field(None, description="In place of the scenario's.")
+    phy: PhySpec | None = Field(None, description="In place of the scenario's.")
     hardware: HardwareSpec = Field(Npu(), description="The device profile, for energy and delay.")
     battery_j: float = Field(27_000.0, gt=0, description="The default is two AA cells.")
     join_s: Seconds = Field(0.0, description="No frame is due before this.")
@@ -89,6 +92,12 @@ class Node:
     policy: PolicySpec
     scheme: SchemeSpec
     estimate: EstimateSpec
+    phy: PhySpec
+
+    @property
+    def scene(self) -> str:
+        """What it looks at, which seeds its images and the times of its frames."""
+        return self.name
 
     @property
     def gain_pilots(self) -> int:
@@ -102,6 +111,10 @@ class Node:
     def scattered_share(self) -> float:
         fading = self.group.link.fading
         return fading.scattered_share if fading else 0.0
+
+    def key(self, section: str) -> str:
+        """Where the scenario gives this node's policy, scheme, estimate or phy."""
+        return f"nodes.{self.group.name}.{section}" if getattr(self.group, section) else section
 
     def end_s(self, duration_s: float) -> float:
         """When it fails, or else when the run ends."""
@@ -139,6 +152,7 @@ class Scenario(Section):
     policy: PolicySpec = Field(Pssg(), description="Chooses each frame's length.")
     scheme: SchemeSpec = Field(Semantic(), description="Turns an image into symbols.")
     estimate: EstimateSpec = Field(Measured(), description="What each side knows of the channel.")
+    phy: PhySpec = Field(Analog(), description="How a payload is put on the air.")
     medium: MediumSpec = Field(Dedicated(), description="How nodes share the air.")
     feedback: Feedback = Field(
         Feedback(), description="For `incremental`, and for repeated attempts."
@@ -240,6 +254,7 @@ class Scenario(Section):
                 group.policy or self.policy,
                 group.scheme or self.scheme,
                 group.estimate or self.estimate,
+                group.phy or self.phy,
             )
             for index, (group, member) in enumerate(members)
         ]

@@ -49,7 +49,7 @@ class Propagation:
 
 class Deployment:
     def __init__(self, scenario: Scenario, plugins: Plugins) -> None:
-        self.scenario, self._plugins = scenario, plugins
+        self.scenario, self.plugins = scenario, plugins
         self._traces: dict[schema.TraceLink, Trace] = {}
         self._movements: dict[str, dict[int, Route]] = {}
         self.interference = Interference(scenario.interference)
@@ -62,7 +62,9 @@ class Deployment:
         try:
             route = self._route(node)
             key = "link"
-            link = self._link(links.Site(self.scenario, node, route))
+            link = self.plugins.build(
+                spec, links.Link, links.Site(self.scenario, node, route, self._trace)
+            )
         except InputError as error:
             raise InputError(f"nodes.{node.group.name}.{key}: {error}") from None
         if spec.fading:
@@ -90,17 +92,7 @@ class Deployment:
                 return routes[wanted]
         return None
 
-    def _link(self, site: links.Site) -> links.Link:
-        match spec := site.node.group.link:
-            case schema.ConstantLink():
-                return links.Constant(site, spec)
-            case schema.StepsLink():
-                return links.Steps(site, spec)
-            case schema.RadioLink():
-                return links.Radio(site, spec)
-            case schema.TraceLink():
-                if spec not in self._traces:
-                    self._traces[spec] = Trace(spec)
-                return links.Replay(site, self._traces[spec])
-        link: links.Link = self._plugins.build(spec, links.Link, site)
-        return link
+    def _trace(self, spec: schema.TraceLink) -> Trace:
+        if spec not in self._traces:
+            self._traces[spec] = Trace(spec)
+        return self._traces[spec]

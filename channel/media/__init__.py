@@ -1,0 +1,1 @@
+"""Media decide who may send when, and who collides."""

@@ -1,0 +1,67 @@
+"""From received segments to verdicts. Nothing here sees a label or an image's identity."""
+
+from itertools import repeat
+
+from edge_receiver.policies import EdgePolicy
+from shared.bundle import Bundle
+from shared.config.schema.scenario import Scenario
+from shared.errors import blaming
+from shared.inference import SensorModel
+from shared.networks.loading import choose_device
+from shared.plugins import Plugins
+from shared.schemes.base import Arrivals, Verdict
+from shared.schemes.catalogue import Schemes
+from shared.wire import Segment
+
+Key = tuple[int, int]
+_NOTHING = Verdict(None)
+
+
+class Receiver:
+    """Keeps each frame from its first segment until it is closed."""
+
+    def __init__(self, scenario: Scenario, bundle: Bundle, plugins: Plugins) -> None:
+        self.device, nodes = str(choose_device(scenario.device)), scenario.expand()
+        self.schemes = Schemes(nodes, SensorModel(bundle), plugins)
+        for scheme in dict.fromkeys(self.schemes.values()):
+            scheme.open_edge(self.device)
+        self._policies: list[EdgePolicy] = []
+        for node in nodes:
+            with blaming(node.key("policy")):
+                half = node.policy.edge_half()
+                self._policies.append(plugins.build(half, EdgePolicy, node, bundle.table))
+        self._rounds: dict[Key, list[Segment]] = {}  # of frames that have paused
+        self._verdicts: dict[Key, tuple[Verdict, float]] = {}
+        self._settled: set[Key] = set()  # "done" has been said, and is final
+
+    def decode(self, segments: list[Segment]) -> None:
+        """Take in segments, of which no two belong to one frame, and decode their frames."""
+        frames = []
+        for segment in segments:
+            if (key := segment[:2]) not in self._settled:
+                frames.append([*self._rounds.get(key, ()), segment])
+                if segment.asks:
+                    self._rounds[key] = frames[-1]
+        for scheme, places in self.schemes.batches(frame[0].node for frame in frames).items():
+            arrivals = Arrivals([frames[place] for place in places])
+            snrs = arrivals.next_snr().tolist() if self._rounds else repeat(0.0)
+            keys = (frame[0][:2] for frame in arrivals.frames)
+            self._verdicts.update(
+                zip(keys, zip(scheme.receive(arrivals), snrs, strict=False), strict=True)
+            )
+
+    def wants_more(self, segment: Segment) -> bool:
+        """The answer to a segment that asks."""
+        if (key := segment[:2]) not in self._settled:
+            verdict, snr = self._verdicts[key]
+            if self._policies[segment.node].wants_more(verdict, len(self._rounds[key]), snr):
+                return True
+            self._settled.add(key)
+        return False
+
+    def close(self, node: int, frame: int) -> tuple[Verdict, float | None]:
+        """A frame is over. Returns its verdict, and the edge's forecast if it steers by one."""
+        verdict, _ = self._verdicts.pop(key := (node, frame), (_NOTHING, 0.0))
+        if self._rounds.pop(key, None):
+            self._settled.discard(key)
+        return verdict, self._policies[node].close(verdict)

@@ -1,0 +1,37 @@
+"""The images that sensors take, and the backbone's features for them."""
+
+from collections import OrderedDict
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from shared.data.workload import Workload
+from shared.inference import SensorModel
+from shared.machine import cores
+from shared.signals import Floats
+
+CACHE_BYTES = 2**27
+MOST_THREADS = 4
+
+
+class Camera:
+    """Backbone features of a workload's images. The most recent are kept, since images repeat."""
+
+    def __init__(self, workload: Workload) -> None:
+        self.workload, self.model = workload, SensorModel(workload.bundle)
+        self._features: OrderedDict[int, Floats] = OrderedDict()
+        self._threads = ThreadPoolExecutor(min(MOST_THREADS, cores()))
+
+    def features(self, images: list[int]) -> Floats:
+        """`[images, ...]`. Each new image is encoded by itself, so threads change no result."""
+        kept = self._features
+        if new := [image for image in dict.fromkeys(images) if image not in kept]:
+            _ = self.model.backbone  # loaded here, or each thread would load its own
+            kept.update(zip(new, self._threads.map(self._encode, new), strict=True))
+        features = np.array([kept[image] for image in images])
+        while len(kept) * (features[0].nbytes + 256) > CACHE_BYTES:
+            kept.popitem(last=False)
+        return features
+
+    def _encode(self, image: int) -> Floats:
+        return self.model.features(self.workload.pixels(image)).copy()

@@ -1,0 +1,51 @@
+"""The columns of `frames.csv`. To add one, list it here, and have one role fill it in."""
+
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+# Some rows of the records: an array `[frames]` for each column. NaN is an empty cell.
+Frames = dict[str, NDArray[Any]]
+
+
+class Column(NamedTuple):
+    """`kind` is str, int or float, and a float is written to `places` decimals.
+
+    The channel sends the attribute of a frame's `Journey` that has the column's name, unless
+    the edge's scorer fills it in. A column that is not `stored` feeds only the summary.
+    """
+
+    kind: type
+    places: int = 0
+    by_edge: bool = False
+    stored: bool = True
+
+
+COLUMNS = {
+    "node": Column(str, by_edge=True),
+    "frame": Column(int),
+    "time_s": Column(float, 6),
+    "image": Column(str, by_edge=True),
+    "snr_db": Column(float, 3),
+    "mean_snr_db": Column(float, 3),
+    "snr_estimate_db": Column(float, 3),
+    "cr": Column(float, 6, by_edge=True),
+    "symbols": Column(int),
+    "predicted_accuracy": Column(float, 4),
+    "status": Column(str),
+    "label": Column(str, by_edge=True),
+    "prediction": Column(str, by_edge=True),
+    "correct": Column(int, by_edge=True),
+    "latency_s": Column(float, 7),
+    "sinr_db": Column(float, 3),
+    "sent_s": Column(float, 7),
+    "channel_uses": Column(int),
+    "rounds": Column(int),
+    "airtime_s": Column(float, 12),
+    "compute_energy_j": Column(float, 12),
+    "radio_energy_j": Column(float, 12),
+    "idle_energy_j": Column(float, 12),
+    "x_m": Column(float, 2),
+    "y_m": Column(float, 2),
+}
+STORED = {name: column for name, column in COLUMNS.items() if column.stored}

@@ -1,0 +1,99 @@
+"""Write and read `frames.csv`, a batch of rows at a time."""
+
+import io
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shared.errors import InputError, RunError
+from shared.records.columns import STORED, Column, Frames
+
+FRAMES = "frames.csv"
+HEADER = ",".join(STORED).encode() + b"\n"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+def as_cell(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    text = text.encode(errors="backslashreplace").decode()
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+
+
+@lru_cache(maxsize=2**16)
+def _quoted(text: str) -> str:
+    cell = as_cell(text)
+    return '"' + cell.replace('"', '""') + '"' if re.search('[,"\r\n]', cell) else cell
+
+
+def _cells(values: NDArray[Any], column: Column) -> list[str]:
+    if column.kind is str:
+        return list(map(_quoted, values.tolist()))
+    # Most columns repeat a few values, and spelling a number is the dear part.
+    distinct, places = np.unique(values.round(column.places), return_inverse=True)
+    spelt = [repr(value) if value == value else "" for value in distinct.tolist()]
+    return np.array(spelt, dtype=object)[places].tolist()  # type: ignore[no-any-return]
+
+
+class FrameLog:
+    """Appends whole rows to `frames.csv`. A failed write leaves it ending at the last good row."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / FRAMES
+        self._file = self._path.open("xb", buffering=0)
+        self._write(HEADER)
+
+    def append(self, frames: Frames) -> None:
+        """Write at least one row."""
+        cells = [_cells(frames[name], column) for name, column in STORED.items()]
+        self._write("\n".join(map(",".join, zip(*cells, strict=True))).encode() + b"\n")
+
+    def _write(self, lines: bytes) -> None:
+        content, good = memoryview(lines), self._file.tell()
+        try:
+            while content:
+                content = content[self._file.write(content) :]
+        except OSError as error:
+            self._file.truncate(good)
+            raise RunError(f"cannot write {self._path}: {error.strerror}") from None
+
+    def close(self) -> None:
+        """No more rows will come."""
+        self._file.close()
+
+
+def mend_frames(folder: Path) -> None:
+    """Cut off a last line that a killed writer left unfinished, and supply a missing header."""
+    with (folder / FRAMES).open("a+b") as file:
+        start = file.seek(max(0, file.seek(0, io.SEEK_END) - 2**16))
+        if not file.truncate(start + file.read().rfind(b"\n") + 1):
+            file.write(HEADER)
+
+
+def read_frames(
+    folder: Path, columns: list[str] | None = None, rows: int = 50_000
+) -> Iterator[Any]:
+    """`frames.csv` as DataFrames of some rows each, with names as they were given."""
+    import pandas  # slow to import, and no role needs it
+
+    names = columns or list(STORED)
+    texts = [name for name in names if STORED[name].kind is str]
+    try:
+        with pandas.read_csv(
+            folder / FRAMES,
+            usecols=names,
+            chunksize=rows,
+            dtype={name: STORED[name].kind for name in names},
+            keep_default_na=False,
+            na_values={name: [""] for name in names if name not in texts},
+        ) as parts:
+            for part in parts:
+                for name in texts:
+                    part[name] = part[name].str.removeprefix("'")
+                yield part
+    except (ValueError, OSError) as error:
+        raise InputError(f"{folder / FRAMES} is not as a run wrote it: {error}") from None

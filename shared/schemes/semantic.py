@@ -1,0 +1,66 @@
+"""The model's learned code: the encoder with SNR attention, Pre-Net, and the prefix mask."""
+
+from collections.abc import Sequence
+from itertools import repeat
+
+import numpy as np
+
+from shared.bundle import HEADROOM_KNOTS
+from shared.config.schema import methods
+from shared.config.schema.scenario import Node
+from shared.data.camera import Camera
+from shared.inference import SensorModel
+from shared.schemes.base import Arrivals, Menu, Payload, Scheme, Verdict
+from shared.signals import Floats, at_snr, to_db
+from shared.wire import Grant
+
+# Kernels round differently for each shape, so every batch is padded to this many frames.
+BATCH = 32
+
+
+class Semantic(Scheme):
+    """Any prefix of one ordered code, decoded by the bundle's network."""
+
+    per_node = False
+
+    def __init__(self, model: SensorModel, node: Node, spec: methods.Semantic) -> None:
+        super().__init__(model, node)
+        self.lengths, self.can_pause = model.bundle.lengths, model.bundle.recipe.can_pause
+
+    @property
+    def macs(self) -> int:
+        return self.model.bundle.manifest.backbone_macs + self.model.bundle.manifest.codec_macs
+
+    def table(self, pilots: int) -> Floats:
+        return self.model.bundle.table.with_pilots(pilots)
+
+    def menu(self, camera: Camera, images: list[int], grants: list[Grant]) -> Menu:
+        estimates_db = np.array([grant.snr_estimate_db for grant in grants])
+        codes, chances = self.model.encode(camera.features(images), estimates_db)
+
+        def take(lengths: Sequence[int]) -> list[Payload]:
+            return [Payload(code[:length]) for code, length in zip(codes, lengths, strict=True)]
+
+        return Menu(chances, take)
+
+    def open_edge(self, device: str) -> None:
+        from shared.networks.loading import load_decoder  # torch, which sensors do without
+
+        self._decoder = load_decoder(self.model.bundle, device)
+        self._overconfidence = np.array(self.model.bundle.table.overconfidence)
+
+    def receive(self, arrivals: Arrivals) -> list[Verdict]:
+        count = len(arrivals.frames)
+        symbols, snr = arrivals.padded(count + -count % BATCH, self.lengths[-1])
+        batches = (part.reshape(-1, BATCH, part.shape[1]) for part in (symbols, snr))
+        results = zip(*map(self._decoder.classify, *batches), strict=True)
+        chances, headroom = (np.concatenate(parts)[:count] for parts in results)
+        confidence = chances.max(1).astype(float)
+        if self.node.policy.pauses:  # nothing else goes by the confidence
+            for row, snr_db in enumerate(to_db(arrivals.mean_snr()).tolist()):
+                curve = at_snr(self._overconfidence, snr_db)
+                confidence[row] -= np.interp(headroom[row], HEADROOM_KNOTS, curve)
+        predictions = chances.argmax(1).tolist()
+        return list(
+            map(Verdict, predictions, repeat(False), confidence.tolist(), headroom.tolist())
+        )
