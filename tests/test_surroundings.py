@@ -15,7 +15,9 @@ import psutil
 import pytest
 import yaml
 
+import ssac
 import ssac_home
+from sensor_node.policies import Policy
 from ssac.launch.launcher import child_environment
 from tests.helpers import (
     command,
@@ -67,6 +69,17 @@ def test_ctrl_c_leaves_a_report(tmp_path):
         result = finish(process)
     assert (result.returncode, "Traceback" in result.stderr) == (130, False)
     assert "the run was interrupted" in (tmp_path / "out/report.html").read_text()
+
+
+def test_an_interrupted_script_gets_a_report_too(tmp_path):
+    class Impatient(Policy):
+        def choose(self, grant, chances):
+            raise KeyboardInterrupt
+
+    scenario = one_node(policy={"kind": "custom", "name": "Impatient"})
+    with pytest.raises(KeyboardInterrupt):
+        ssac.run(scenario, out=tmp_path, plugins=Impatient)
+    assert "the run was interrupted" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize("redirection", ["<&- >&- 2>&-", "| head -1"])
@@ -141,7 +154,7 @@ def test_composes_commands_give_plugins_to_every_service(tmp_path):
     plugins = "--plugin my_link.py --plugin=my_policy.py --plugin my_scheme.py"
     here = {
         r"\$\{SCENARIO.*?}": "plugins.yaml",
-        r"\$\{ARGS.*?}": f"--fast {plugins} --set duration_s=1",
+        r"\$\{ARGS.*?}": f"--fast {plugins} --set duration_s=1 --set heartbeat_timeout_s=1.5",
         r"\S+:5560": f"127.0.0.1:{free_port()}",
         "/state": str(tmp_path),
     }
