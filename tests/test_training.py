@@ -20,11 +20,11 @@ from training.backbones import load_backbone
 from training.corpus import read_corpus
 from training.evaluate import evaluate
 from training.noise import add_noise
+from training.recipes.compact import Compact
 from training.recipes.paper import Moments, VClub, prefix_mask, transmit
-from training.settings import Settings
 
 CPU = torch.device("cpu")
-QUICK = Settings("m", "photos", "compact", "small-cnn", 28, 1, 1e-3, codec_steps=2, device="cpu")
+QUICK = Compact(backbone="small-cnn", epochs=1, codec_steps=2, device="cpu")
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +92,8 @@ def test_training_refuses_a_folder_that_is_not_its_own(photos, tmp_path, name, o
 
 
 def test_resumed_training_removes_only_what_it_wrote(photos, tmp_path):
-    pipeline.encode_corpus(read_corpus(str(photos), 28, seed=0), QUICK, tmp_path / "work")
+    corpus = QUICK.read(str(photos))
+    QUICK.classifier(corpus, pipeline.open_work(tmp_path, corpus, QUICK))
     (tmp_path / "work/notes.txt").write_text("mine")
     pipeline.train(str(photos), tmp_path, QUICK).verify()
     assert [path.name for path in (tmp_path / "work").iterdir()] == ["notes.txt"]

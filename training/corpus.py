@@ -1,69 +1,153 @@
 """Read a training set into memory, and hold out images for calibration and testing."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shared.data.copies import sort_out_copies
 from shared.data.datasets import ImageSet, open_images
+from shared.data.groups import Grouping, find_groups
 from shared.errors import InputError
 from shared.images import Pixels, prepare
+from training.splitting import deal, split
 
 MAX_CLASSES = 200
-VALIDATION_SHARE, TEST_SHARE = 0.2, 0.15
-MAX_HELD_OUT = 3000
+FOLDS = 5
+# Fewer independent images than this calibrate poorly, so every image gets a turn at being held out.
+ENOUGH_GROUPS = 500
+# More training images than this are tuned on once: there is no time, or need, to try other ways.
+FEW_IMAGES = 5000
+# In training, no class is left more than this many times rarer than the commonest.
+MAX_IMBALANCE = 3
 
 Indices = NDArray[np.int64]
 
 
 @dataclass
 class Corpus:
-    """Prepared images, uint8 `[images, size, size, channels]`, and the indices of each part."""
+    """Prepared images, uint8 `[images, size, size, channels]`, and the indices of each part.
 
+    Related images share an id in `groups`, and a part. `folds` are the sets of images to hold out
+    in turn: `validation` first, and if that is too small, the rest of `train` in four parts.
+    `account` says in words how the set was split.
+    """
+
+    images: ImageSet
     classes: list[str]
     names: list[str]
     pixels: Pixels
     labels: NDArray[np.int64]
     digests: NDArray[np.uint64]
+    groups: Indices
     train: Indices
     validation: Indices
+    folds: list[Indices]
+    account: str
+    max_size: int
+
+    def at_size(self, max_size: int) -> "Corpus":
+        """The same images and parts, decoded again for another size."""
+        return replace(self, pixels=_read_pixels(self.images, max_size), max_size=max_size)
+
+    def without(self, held: Indices) -> Indices:
+        """The training and validation images that are not `held`."""
+        return np.setdiff1d(np.concatenate([self.train, self.validation]), held)
+
+
+def class_weights(labels: Indices, classes: int) -> NDArray[np.float32]:
+    """`[classes]`: how much each image must count for its class to be learnt. Most count once."""
+    counts = np.bincount(labels, minlength=classes)
+    return np.asarray(counts.max() / MAX_IMBALANCE / np.maximum(counts, 1), np.float32).clip(1)
+
+
+def evened(labels: Indices) -> Indices:
+    """Places in `labels`, in order, with those of a rare class repeated by its weight."""
+    repeats = class_weights(labels, 0).round().astype(int)
+    return np.repeat(np.arange(len(labels)), repeats[labels])
 
 
 def read_corpus(data: str, max_size: int, seed: int) -> Corpus:
     """Decode every training image. Images in neither part are left for runs and evaluation."""
-    images = open_images(data, "train")
+    images = open_images(data, "train", calibration=True)
     if not 2 <= len(images.classes) <= MAX_CLASSES:
         raise InputError(
             f"{data}: training needs 2 to {MAX_CLASSES} classes, and found {len(images.classes)}."
         )
-    digests = images.digests()
+    labels, digests = images.labels, images.digests()
     distinct, conflict = sort_out_copies(data, images, digests)  # so none leaks between parts
-    if conflict:
-        print(conflict)
-    train, validation = _split(images.labels, distinct, not images.has_test_split, seed)
-    if len(validation) < 2:
-        raise InputError(f"{data}: too few different images. Give at least 5 for each class.")
+    for note in filter(None, [*images.notes, conflict]):
+        print(note)
     pixels = _read_pixels(images, max_size)
     images.verify()
-    return Corpus(images.classes, images.names, pixels, images.labels, digests, train, validation)
+    grouping = find_groups(images, digests)
+    if images.calibration_images:
+        given = distinct >= len(images) - images.calibration_images
+        train, validation = distinct[~given], distinct[given]
+    else:
+        train, validation = split(labels, grouping.ids, distinct, not images.has_test_split, seed)
+    if len(validation) < 2:
+        raise InputError(
+            f"{data}: too few different images to hold any out. Give at least 5 for each class, "
+            "from different scenes."
+        )
+    folds = [validation]
+    few = len(np.unique(grouping.ids[validation])) < ENOUGH_GROUPS and len(train) <= FEW_IMAGES
+    if few and not images.calibration_images:
+        others = deal(labels, grouping.ids, train, [1 / (FOLDS - 1)] * (FOLDS - 1), seed)
+        folds += [fold for fold in others if len(fold)]
+    account = _account(images, grouping, distinct, train, validation)
+    return Corpus(
+        images,
+        images.classes,
+        images.names,
+        pixels,
+        labels,
+        digests,
+        grouping.ids,
+        train,
+        validation,
+        folds,
+        account,
+        max_size,
+    )
 
 
-def _split(
-    labels: NDArray[np.int64], distinct: Indices, keep_test: bool, seed: int
-) -> tuple[Indices, Indices]:
-    """Split the `distinct` images, class by class."""
-    rng = np.random.default_rng(seed)
-    most = MAX_HELD_OUT / len(distinct)
-    train, validation = [], []
-    for label in np.unique(labels[distinct]):
-        members = rng.permutation(distinct[labels[distinct] == label])
-        held = round(len(members) * min(VALIDATION_SHARE, most))
-        tested = round(len(members) * min(TEST_SHARE, most)) if keep_test else 0
-        validation.append(members[:held])
-        train.append(members[held + tested :])
-    return np.sort(np.concatenate(train)), np.sort(np.concatenate(validation))
+def _account(
+    images: ImageSet, grouping: Grouping, distinct: Indices, train: Indices, validation: Indices
+) -> str:
+    """How the set was split, and which classes that leaves in doubt."""
+
+    def size(part: Indices) -> str:
+        groups = len(np.unique(grouping.ids[part]))
+        return f"{len(part):,} images" + f" in {groups:,} groups" * (groups < len(part))
+
+    lines = [f"{len(images.classes)} classes, {size(distinct)}."]
+    if images.calibration_images:
+        lines.append("They are split as your folders split them.")
+    elif grouping.signs:
+        lines.append(f"Grouped by {' and '.join(grouping.signs)}. No group is split.")
+    else:
+        lines.append("They show no sign of being related, so they are split one by one.")
+    tested = np.setdiff1d(distinct, np.concatenate([train, validation]))
+    lines.append(
+        f"Training: {size(train)}. Validation: {size(validation)}. Left for runs and evaluation: "
+        + ("the set's own test split." if images.has_test_split else f"{size(tested)}.")
+    )
+    if grouping.cut and not images.calibration_images:
+        lines.append(
+            f"Nearly all of {', '.join(grouping.cut)} is one scene, which had to be cut. Figures "
+            "hold for that scene only: add images of other scenes."
+        )
+    used = np.concatenate([train, validation])
+    scenes = np.bincount(np.unique([images.labels[used], grouping.ids[used]], axis=1)[0])
+    if lone := [images.classes[label] for label in np.flatnonzero(scenes == 1)]:
+        lines.append(
+            f"Only one scene shows {', '.join(lone)}, so no other is left to check it on. "
+            "Add images of other scenes."
+        )
+    return "\n".join(lines)
 
 
 def _read_pixels(images: ImageSet, max_size: int) -> Pixels:

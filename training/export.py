@@ -8,6 +8,7 @@ import onnx
 import torch
 from onnx import numpy_helper
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from shared.inference import CODEC_BATCH
@@ -27,7 +28,8 @@ class _SensorCodec(nn.Module):
 
 def count_macs(network: nn.Module, *inputs: Tensor) -> int:
     """Multiply-accumulate operations in convolutions and matrix products, for each frame."""
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
+    # The counter sees attention only as plain matrix products.
+    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH), torch.no_grad():
         network(*(tensor.detach() for tensor in inputs))
     return int(counter.get_total_flops()) // 2 // len(inputs[0])
 

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from shared.progress import steps
 from training.backbones import Backbone, freeze_slow_layers
-from training.corpus import Corpus
+from training.corpus import Corpus, evened
 
 SAVE_EVERY_S = 20.0
 
@@ -41,7 +41,8 @@ def augment(pixels: Tensor, mirror: bool, rng: np.random.Generator) -> Tensor:
 def finetune(
     backbone: Backbone, corpus: Corpus, tuning: Tuning, checkpoint: Path, device: torch.device
 ) -> None:
-    """Tune `backbone` in place. A batch depends only on the seed and the step."""
+    """Tune `backbone` in place on `corpus.train`. A batch depends only on the seed and the step."""
+    images = corpus.train[evened(corpus.labels[corpus.train])]
     pixels, labels = torch.from_numpy(corpus.pixels), torch.from_numpy(corpus.labels)
     frozen = freeze_slow_layers(backbone, pixels) if tuning.pretrained else []
     with torch.no_grad():
@@ -54,15 +55,15 @@ def finetune(
     tuned = [p for p in model.parameters() if p.requires_grad]
     optimiser = torch.optim.AdamW(tuned, weight_decay=0.02, fused=True)
 
-    batch = min(tuning.batch, max(8, len(corpus.train) // 16), len(corpus.train))
-    per_epoch = len(corpus.train) // batch
+    batch = min(tuning.batch, max(8, len(images) // 16), len(images))
+    per_epoch = len(images) // batch
     total = math.ceil(tuning.epochs * per_epoch)
     # Where the CPU has instructions for it, bfloat16 tunes a ResNet twice as fast.
     halved = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     saved_at = time.monotonic()
     for step in steps("Tuning the backbone", total, restore(checkpoint, model, optimiser)):
         epoch, place = divmod(step, per_epoch)
-        order = np.random.default_rng([tuning.seed, 0, epoch]).permutation(corpus.train)
+        order = np.random.default_rng([tuning.seed, 0, epoch]).permutation(images)
         chosen = order[place * batch : (place + 1) * batch]
         rng = np.random.default_rng([tuning.seed, 1, step])
         warm_up, decay = min(1, (step + 1) / (0.04 * total)), 1 - step / total

@@ -10,10 +10,12 @@ from typing import Any
 from benchmarks.bench import add_folders
 from shared.arguments import command_parser
 from shared.errors import run_command
-from training.settings import DEFAULTS, Settings
 
 # The backbone is tuned once for each set, within about 45 minutes of a two-core CPU.
-TUNING = {"cifar10": {"epochs": 0.7}, "stl10": {"epochs": 5.0, "learning_rate": 1e-4}}
+TUNING: dict[str, dict[str, Any]] = {
+    "cifar10": {"epochs": 0.7},
+    "stl10": {"epochs": 5.0, "learning_rate": 1e-4},
+}
 
 
 def main() -> None:
@@ -26,14 +28,14 @@ def main() -> None:
 
     from benchmarks.paper.experiments import Reproduction
     from benchmarks.paper.figures import draw_all
+    from training.recipes.paper import Paper
 
     for name in [arguments.only] if arguments.only else TUNING:
         data = getattr(arguments, name)
-        recipe: dict[str, Any] = DEFAULTS["paper"] | TUNING[name]
-        settings = Settings(f"paper-{name}", data, "paper", mirror=True, **recipe)
+        recipe = Paper(mirror=True, **TUNING[name])
         out = Path(arguments.out, name)
         out.mkdir(parents=True, exist_ok=True)
-        Reproduction(name, settings, arguments.work / settings.name, out).measure()
+        Reproduction(name, data, recipe, arguments.work / f"paper-{name}", out).measure()
         draw_all(out)
 
 

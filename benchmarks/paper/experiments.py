@@ -24,14 +24,14 @@ from shared.networks.loading import load_decoder
 from shared.networks.paper import RATES
 from shared.signals import LENGTHS, Floats, at_snr
 from shared.statistics import mean_interval
-from training.corpus import read_corpus
+from training.classifier import Classifier
 from training.evaluate import DRAWS, evaluate
 from training.features import extract_features
 from training.measure import Trial
-from training.pipeline import Encoded, encode_corpus, torch_trial, train
-from training.recipes.compact import train_compact
-from training.recipes.paper import Moments, PaperSettings
-from training.settings import Settings
+from training.pipeline import open_work, train
+from training.recipes.compact import Compact, train_compact
+from training.recipes.paper import Moments, Paper, PaperSettings
+from training.recipes.whole import torch_trial
 
 SNRS_DB = [float(snr_db) for snr_db in range(-20, 26, 5)]
 TARGETS = (0.90, 0.92, 0.93, 0.94)
@@ -55,11 +55,12 @@ def _accuracy(right: Floats, draws: int = 1) -> dict[str, float]:
 
 
 class Reproduction:
-    def __init__(self, shipped: str, settings: Settings, folder: Path, out: Path) -> None:
-        self._shipped, self._settings, self._folder, self._out = shipped, settings, folder, out
+    def __init__(self, shipped: str, data: str, recipe: Paper, folder: Path, out: Path) -> None:
+        self._shipped, self._data, self._recipe = shipped, data, recipe
+        self._folder, self._out = folder, out
         if not (folder / files.MANIFEST).exists():
-            train(settings.run_data, folder, settings, keep_work=True)
-        self._workload = Workload(str(folder), settings.run_data)
+            train(data, folder, recipe, keep_work=True)
+        self._workload = Workload(str(folder), data)
         self._bundle, self._model = self._workload.bundle, SensorModel(self._workload.bundle)
         self._labels = torch.from_numpy(self._workload.labels)
 
@@ -80,13 +81,13 @@ class Reproduction:
         return extract_features(self._model.backbone, workload.pixels, len(workload), cache)
 
     @cached_property
-    def _encoded(self) -> Encoded:
-        corpus = read_corpus(self._settings.run_data, self._settings.resolution, 0)
-        return encode_corpus(corpus, self._settings, self._folder / "work")
+    def _encoded(self) -> Classifier:
+        corpus = self._recipe.read(self._data)
+        return self._recipe.classifier(corpus, open_work(self._folder, corpus, self._recipe))
 
     @cached_property
     def _clean(self) -> torch.nn.Linear:
-        return self._encoded.fit_head(len(self._bundle.classes))
+        return self._encoded.head
 
     @cached_property
     def _test(self) -> Moments:
@@ -109,7 +110,7 @@ class Reproduction:
         return {key: Head.train(self._clean, moments, labels, *plan) for key, plan in plans.items()}
 
     def compact(self) -> Rows:
-        workload = Workload(self._shipped, self._settings.run_data)
+        workload = Workload(self._shipped, self._data)
         return (cell._asdict() for cell in evaluate(workload, SNRS_DB, DRAWS, 1))
 
     def paper(self) -> Rows:
@@ -118,7 +119,7 @@ class Reproduction:
     def compact_on_resnet(self) -> Rows:
         clean, pooled = self._clean, self._encoded.features.mean((2, 3))
         torch.manual_seed(0)
-        codec = train_compact(clean, pooled, self._settings.codec_steps)
+        codec = train_compact(clean, pooled, Compact().codec_steps)
         trial = torch_trial(*codec, LENGTHS, self._test.means, self._labels)
         for snr_db in SNRS_DB:
             for symbols, right in zip(LENGTHS, trial.outcomes(snr_db, DRAWS, 1).T, strict=True):

@@ -1,20 +1,21 @@
-"""Labelled images: the embedded sample, named downloads, and folders of class folders."""
+"""Labelled images: the embedded sample, named downloads, and folders."""
 
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NoReturn
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from shared.data.label_tables import class_key
+from shared.data.layouts import Listing, find_splits, list_images
 from shared.errors import InputError, suggest
 from shared.images import (
     GLANCE_SIZE,
-    SUFFIXES,
     Glance,
     blame,
     check_images,
@@ -26,16 +27,7 @@ from shared.shipped import ASSETS, DOWNLOADS, NAMED, SAMPLE
 
 Split = Literal["train", "test"]
 
-MAX_IMAGES = 2_000_000
 
-_SPLIT_FOLDERS = {
-    "train": ("train", "training"),
-    "test": ("test", "testing", "val", "valid", "validation"),
-}
-_SYSTEM_FOLDERS = frozenset(
-    {"__MACOSX", "__pycache__", "@eaDir", "lost+found", "System Volume Information"}
-)
-_UNREADABLE = frozenset({".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw"})
 _DIGEST_BYTES = 65_536
 
 
@@ -47,6 +39,9 @@ class ImageSet(ABC):
     labels: NDArray[np.int64]
     has_test_split = True
     may_be_related = True
+    # How many of the last images are the user's own calibration split.
+    calibration_images = 0
+    notes: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -61,7 +56,7 @@ class ImageSet(ABC):
 
     def place(self, index: int) -> str:
         """An image's name below its class's folder, such as `site 2/0042.jpg`."""
-        return self.names[index].split("/", 1)[-1]
+        return self.names[index]
 
     def glance(self, index: int) -> Glance:
         """A thumbnail and the capture time, at less cost than the image."""
@@ -96,25 +91,18 @@ class ArraySet(ImageSet):
 
 
 class FolderSet(ImageSet):
-    """A folder with one folder of images for each class."""
+    """Image files below `root`."""
 
-    def __init__(self, root: Path, has_test_split: bool) -> None:
-        self.root, self.has_test_split = root, has_test_split
-        self.classes, self.names = [], []
-        labels: list[int] = []
-        for folder in _subfolders(root):
-            if names := _image_names(folder):
-                labels += [len(self.classes)] * len(names)
-                self.classes.append(folder.name)
-                self.names += names
-            if len(labels) > MAX_IMAGES:
-                raise InputError(f"{root}: more than the limit of {MAX_IMAGES:,} images.")
-        if not labels:
-            raise InputError(
-                f"{root}: no class folders with images. Expected {root / 'CLASS' / 'image.jpg'}, "
-                "with or without train/ and test/ above the class folders."
-            )
-        self.labels = np.array(labels, dtype=np.int64)
+    def __init__(self, root: Path, listing: Listing, has_test_split: bool) -> None:
+        self.root, self.has_test_split, self._places = root, has_test_split, listing.places
+        self.names, self.notes = listing.names, listing.notes
+        self.calibration_images = listing.calibration_images
+        self.classes = sorted(set(listing.classes))
+        index = {name: label for label, name in enumerate(self.classes)}
+        self.labels = np.array([index[name] for name in listing.classes], dtype=np.int64)
+
+    def place(self, index: int) -> str:
+        return self._places[index]
 
     def image(self, index: int) -> Image.Image:
         return read_image(self.root / self.names[index])
@@ -135,61 +123,11 @@ class FolderSet(ImageSet):
             return b"%d:%b%b" % (size, head, file.read(_DIGEST_BYTES))
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in _SYSTEM_FOLDERS
+def open_images(data: str, split: Split, calibration: bool = False) -> ImageSet:
+    """Open a named data set or a folder. A folder without splits serves as either split.
 
-
-def _present(path: Path) -> Path:
-    """A broken link may stand for a folder of images, as on a drive that is not mounted."""
-    if not path.exists():
-        raise InputError(f"{path}: this link leads nowhere. Fix or remove it.")
-    return path
-
-
-def _subfolders(root: Path) -> list[Path]:
-    return sorted(p for p in root.iterdir() if not _is_hidden(p.name) and _present(p).is_dir())
-
-
-def _refuse_folder(error: OSError) -> NoReturn:
-    raise InputError(f"{error.filename}: cannot read this folder ({error.strerror}).")
-
-
-def _walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder below, once, with its files. Links come last, so that real names win."""
-    tops, seen = [folder], set()
-    for top in tops:
-        for name, folders, files in os.walk(top, onerror=_refuse_folder):
-            parent = Path(name)
-            if (real := parent.resolve()) in seen:
-                folders.clear()
-                continue
-            seen.add(real)
-            folders[:] = sorted(child for child in folders if not _is_hidden(child))
-            for link in filter(Path.is_symlink, map(parent.joinpath, folders)):
-                # A link back up is a cycle, and would bring in the other classes.
-                above = (p.resolve() for p in link.parents if p.is_relative_to(folder.parent))
-                if not any(p.is_relative_to(link.resolve()) for p in above):
-                    tops.append(link)
-            yield parent, files
-
-
-def _image_names(folder: Path) -> list[str]:
-    names = []
-    for parent, files in _walk(folder):
-        prefix = parent.relative_to(folder.parent).as_posix()
-        for name in (name for name in files if not name.startswith(".")):
-            suffix = os.path.splitext(name)[1].lower()
-            if suffix in _UNREADABLE:
-                raise InputError(f"{parent / name}: convert {suffix} photos to JPEG or PNG.")
-            if suffix in SUFFIXES:
-                names.append(f"{prefix}/{name}")
-            else:
-                _present(parent / name)
-    return sorted(names)
-
-
-def open_images(data: str, split: Split) -> ImageSet:
-    """Open a named data set or a folder. A folder without splits serves as either split."""
+    With `calibration`, the training images are followed by the folder's calibration split, if any.
+    """
     if data == SAMPLE:
         if split == "train":
             raise InputError(f"{SAMPLE} holds only test images. To train, use 'fashion'.")
@@ -201,36 +139,20 @@ def open_images(data: str, split: Split) -> ImageSet:
         raise InputError(
             f"'{data}' is not a folder or a named data set. {suggest(root.name, NAMED)}"
         )
-    folders = {folder.name.casefold(): folder for folder in _subfolders(root)}
-    found = {
-        kind: next((folders[name] for name in names if name in folders), None)
-        for kind, names in _SPLIT_FOLDERS.items()
-    }
-    # A class may be called "train". A split holds class folders; a class holds images.
-    splits = {kind: path for kind, path in found.items() if path and _holds_classes(path)}
+    splits = find_splits(root)
     if not splits:
-        return FolderSet(root, has_test_split=False)
-    if len(splits) == 1:
-        _check_split(*splits.values())
-    if split == "train" and "train" not in splits:
-        raise InputError(f"{root}: has {splits['test'].name}/ but no train/ to train on.")
-    return FolderSet(splits.get(split) or splits["train"], has_test_split="test" in splits)
-
-
-def _holds_classes(folder: Path) -> bool:
-    return any(_image_names(child) for child in _subfolders(folder))
-
-
-def _check_split(split: Path) -> None:
-    """A lone split beside other folders of images may as well be a class with subfolders."""
-    names = {name for names in _SPLIT_FOLDERS.values() for name in names}
-    for other in _subfolders(split.parent):
-        if other.name.casefold() not in names and _image_names(other):
-            raise InputError(
-                f"{split.parent}: cannot tell whether {split.name}/ is a split, or a class like "
-                f"{other.name}/ beside it. If it is a class, move all the class folders into a "
-                f"new train/ folder. If it is a split, give {split} as the data."
-            )
+        return FolderSet(root, list_images(root), has_test_split=False)
+    # Beside a test split, a validation split is for calibration. By itself it is the test split.
+    tests = splits.get("test") or splits.pop("validation", None)
+    if split == "test":
+        folder = tests or splits["train"]
+        return FolderSet(folder, list_images(folder), tests is not None)
+    if "train" not in splits:
+        raise InputError(f"{root}: has {tests and tests.name}/ but no train/ to train on.")
+    listing = list_images(splits["train"])
+    if calibration and "validation" in splits:
+        listing = listing.joined(list_images(splits["validation"]), splits["validation"].name)
+    return FolderSet(splits["train"], listing, tests is not None)
 
 
 def _download(name: str, split: Split) -> Path:
@@ -258,11 +180,6 @@ def _download(name: str, split: Split) -> Path:
     partial = path.with_suffix(f".{os.getpid()}.npz")
     np.savez(partial, images=np.stack(images), labels=labels, classes=source.classes)
     return partial.replace(path)
-
-
-def class_key(name: str) -> str:
-    """Class names match whatever their letter case, spaces and separators."""
-    return "".join(letter for letter in name.casefold() if letter not in " _-/")
 
 
 def match_classes(images: ImageSet, classes: Sequence[str]) -> NDArray[np.int64]:

@@ -40,7 +40,7 @@ class Workload:
                 f"data: the model was trained or calibrated on every image in {self.data}, so its "
                 "accuracy there would mislead. Give other images, or set seen_images: use."
             )
-        self.notes = []
+        self.notes = list(self.images.notes)
         if skipped := len(labels) - len(self._kept):
             self.notes.append(f"{skipped:,} training and calibration images are left out.")
         self.labels: NDArray[np.int64] = labels[self._kept]

@@ -4,18 +4,49 @@ ACC scales whole channels and the decoder averages each one, so a feature map ma
 its channels' means and mean squares. Training on those is exact, and takes seconds.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shared.networks.paper import PaperDecoder, PaperEncoder
+from shared.errors import InputError
+from shared.networks.paper import PaperDecoder, PaperEncoder, kept_pairs
 from shared.progress import steps
+from training.backbones import SMALL
+from training.classifier import Classifier, Plan
+from training.corpus import Corpus
 from training.noise import add_noise
+from training.recipes.whole import WholeBackbone
+from training.work import Work
 
 LOOPS, EPOCHS, BATCH = 10, 30, 64
 LEARNING_RATE, MOMENTUM, DECAY_EPOCHS, DECAY = 0.001, 0.9, 7, 0.1
+TUNED = Plan("resnet18.tv_in1k", 224, epochs=1.0, learning_rate=3e-4, batch=32, pooled=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paper(WholeBackbone):
+    """Send part of a feature map, as in the paper. It tunes ResNet-18 at 224 px for an epoch."""
+
+    kind = "paper"
+
+    def __post_init__(self) -> None:
+        if self.backbone == SMALL:
+            raise InputError(f"{SMALL} has no feature map to send: use the compact recipe.")
+
+    @property
+    def max_size(self) -> int:
+        return self.plan(TUNED).resolution
+
+    def classifier(self, corpus: Corpus, work: Work) -> Classifier:
+        # This codec learns from labels, so it must be calibrated on images kept from it.
+        return self.fit(replace(corpus, folds=[corpus.validation]), [self.plan(TUNED)], work)
+
+    def codec(self, classifier: Classifier) -> tuple[PaperEncoder, PaperDecoder, list[int]]:
+        head, moments = classifier.head, Moments.of(classifier.features)
+        lengths = [pairs * moments.area for pairs in kept_pairs(head.in_features)]
+        return *train_paper(head, moments, classifier.labels, PaperSettings()), lengths
 
 
 @dataclass(frozen=True)
