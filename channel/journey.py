@@ -32,6 +32,7 @@ class Journey:
     sinr_db: float | None = None
     felt_db: float = 0.0  # what the node can measure for itself, which leaves out collisions
     predicted_accuracy: float | None = None
+    capped: bool = False
     sent_s: float | None = None
     latency_s: float | None = None
     settled: bool = False  # the edge has its answer, whether or not the node has heard

@@ -86,7 +86,7 @@ class Station:
             return self._finish(journey, "battery")
         if isinstance(reply, str):
             return self._finish(journey, reply)
-        journey.predicted_accuracy = reply.predicted_accuracy
+        journey.predicted_accuracy, journey.capped = reply.predicted_accuracy, reply.capped
         if len(self._queue) >= self._medium.spec.queue_frames:
             return self._finish(journey, "queue_full")
         self._queue.append((journey, reply))

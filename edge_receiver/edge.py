@@ -34,7 +34,10 @@ class Edge:
         self.show: Callable[[Frames], None] = lambda frames: None
         self._scenario = records.resolve(scenario, workload)
         self._receiver = Receiver(scenario, workload.bundle, plugins)
-        self._scorer, self.tally = Scorer(scenario, workload), Tally(scenario)
+        self._scorer, self.tally = (
+            Scorer(scenario, workload, self._receiver.schemes),
+            Tally(scenario),
+        )
         self._details = {
             "model": workload.bundle.manifest.name,
             "device": self._receiver.device,

@@ -1,8 +1,11 @@
 """Derive each frame's image and truth from the seed, so that neither crosses the wire."""
 
 from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shared.columns import Columns
 from shared.config.schema.scenario import Scenario
@@ -10,6 +13,8 @@ from shared.data.source import Source
 from shared.data.workload import Workload
 from shared.records.columns import COLUMNS, Frames
 from shared.schemes.base import Verdict
+from shared.schemes.catalogue import Schemes
+from shared.signals import SNR_GRID_DB
 from shared.tasks import TASKS
 from shared.wire import Outcome
 
@@ -17,7 +22,9 @@ from shared.wire import Outcome
 class Scorer:
     """Joins what the channel says of a frame, what the edge made of it, and the truth."""
 
-    def __init__(self, scenario: Scenario, workload: Workload) -> None:
+    def __init__(self, scenario: Scenario, workload: Workload, schemes: Schemes) -> None:
+        self._workload, self._schemes, self._specs = workload, schemes, scenario.expand()
+        self._tables = cache(lambda scheme, pilots: scheme.table(pilots))
         self._source, self._full_length = Source(scenario, workload), workload.bundle.full_length
         self._nodes = np.array([node.name for node in scenario.expand()], dtype=object)
         self._images = np.array(workload.names, dtype=object)
@@ -40,8 +47,38 @@ class Scorer:
         frames["status"][undecoded], frames["latency_s"][undecoded] = "decode_failed", np.nan
         own = np.array(forecasts, dtype=float)
         np.copyto(frames["predicted_accuracy"], own, where=~np.isnan(own))
-        return frames | {
-            "node": self._nodes[outcomes.array("node", int)],
-            "image": self._images[images],
-            "cr": frames["symbols"] / self._full_length,
+        return (
+            frames
+            | self._calibrated(outcomes["node"], frames)
+            | {
+                "group": self._groups[images],
+                "node": self._nodes[outcomes.array("node", int)],
+                "image": self._images[images],
+                "cr": frames["symbols"] / self._full_length,
+            }
+        )
+
+    @cached_property
+    def _groups(self) -> NDArray[Any]:
+        """Each image's group of related images, which goes by the name of its first."""
+        _, firsts, groups = np.unique(self._workload.groups, return_index=True, return_inverse=True)
+        return self._images[firsts[groups]]
+
+    def _calibrated(self, nodes: Sequence[int], frames: Frames) -> Frames:
+        """What the calibration images would have scored in place of each delivered frame."""
+        delivered, (best, expected) = (
+            frames["status"] == "delivered",
+            np.full((2, len(nodes)), np.nan),
+        )
+        rows = np.nan_to_num(frames["sinr_db"] - SNR_GRID_DB[0]).round().astype(int)
+        for scheme, places in self._schemes.batches(nodes).items():
+            if scheme.lengths:
+                table = self._tables(scheme, self._specs[nodes[places[0]]].gain_pilots)
+                row = rows[places].clip(0, len(table) - 1)
+                column = np.searchsorted(scheme.lengths[:-1], frames["symbols"][places])
+                best[places], expected[places] = table[row, -1], table[row, column]
+        return {
+            "clean_accuracy": delivered * self._workload.bundle.table.clean_accuracy,
+            "best_accuracy": np.where(delivered, best, 0),
+            "expected_accuracy": np.where(delivered, expected, 0),
         }

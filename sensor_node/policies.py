@@ -31,6 +31,7 @@ class Choice(NamedTuple):
     symbols: int
     predicted_accuracy: float | None = None
     pauses: tuple[int, ...] = ()
+    capped: bool = False  # whether the medium's budget made it shorter than wished
 
 
 class Policy(ABC):

@@ -49,7 +49,9 @@ class Pssg(Policy):
             belief.centre_db,
             belief.trust,
         )
-        return Choice(symbols, min(max(predicted, 0.0), 1.0))
+        return Choice(
+            symbols, min(max(predicted, 0.0), 1.0), (), bool(allowed - 1 == column < len(curve) - 1)
+        )
 
     def _look_back(self, frame: int, snr_db: float | None) -> None:
         """Replace a frame's predicted accuracy by that at the SNR it met, or by 0 if lost."""

@@ -81,6 +81,7 @@ class Sensor:
             ends,
             [payload.header for payload in payloads],
             [None if (p := c.predicted_accuracy) is None or p != p else float(p) for c in choices],
+            [choice.capped for choice in choices],
         )
         return Frames(Columns(Frame, columns))
 

@@ -76,6 +76,7 @@ class Frame(NamedTuple):
     ends: list[Count]
     header: Bytes
     predicted_accuracy: float | None
+    capped: bool = False  # whether the medium's budget made it shorter than the policy wished
 
 
 class Frames(NamedTuple):

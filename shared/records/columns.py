@@ -47,5 +47,16 @@ COLUMNS = {
     "idle_energy_j": Column(float, 12),
     "x_m": Column(float, 2),
     "y_m": Column(float, 2),
+    "group": Column(str, by_edge=True),
+    "capped": Column(int, stored=False),
+    # For a delivered frame, what the calibration images score: with no channel, and at the SINR
+    # that it met with the longest length and with its own. NaN where the scheme has no table.
+    "clean_accuracy": Column(float, by_edge=True, stored=False),
+    "best_accuracy": Column(float, by_edge=True, stored=False),
+    "expected_accuracy": Column(float, by_edge=True, stored=False),
 }
 STORED = {name: column for name, column in COLUMNS.items() if column.stored}
+# The first format had the columns before `group`. Those after it are empty in such a file, unless
+# an older one stands in for them.
+FIRST_COLUMNS = list(STORED)[: list(STORED).index("group")]
+STAND_INS = {"group": "image"}

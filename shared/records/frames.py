@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shared.errors import InputError, RunError
-from shared.records.columns import STORED, Column, Frames
+from shared.records.columns import FIRST_COLUMNS, STAND_INS, STORED, Column, Frames
 
 FRAMES = "frames.csv"
 HEADER = ",".join(STORED).encode() + b"\n"
@@ -81,19 +81,25 @@ def read_frames(
     import pandas  # slow to import, and no role needs it
 
     names = columns or list(STORED)
-    texts = [name for name in names if STORED[name].kind is str]
+    wanted = {*names, *(STAND_INS[name] for name in names if name in STAND_INS)}
+    texts = [name for name in wanted if STORED[name].kind is str]
     try:
         with pandas.read_csv(
             folder / FRAMES,
-            usecols=names,
+            usecols=wanted.__contains__,
             chunksize=rows,
-            dtype={name: STORED[name].kind for name in names},
+            dtype={name: STORED[name].kind for name in wanted},
             keep_default_na=False,
-            na_values={name: [""] for name in names if name not in texts},
+            na_values={name: [""] for name in wanted.difference(texts)},
         ) as parts:
             for part in parts:
-                for name in texts:
+                for name in part.columns.intersection(texts):
                     part[name] = part[name].str.removeprefix("'")
-                yield part
+                for name in wanted.difference(part.columns):
+                    if name in FIRST_COLUMNS:
+                        raise ValueError(f"it has no column '{name}'")
+                    empty = "" if name in texts else np.nan
+                    part[name] = part.get(STAND_INS.get(name), empty)
+                yield part[names]
     except (ValueError, OSError) as error:
         raise InputError(f"{folder / FRAMES} is not as a run wrote it: {error}") from None

@@ -7,17 +7,21 @@ from typing import Any
 import numpy as np
 
 from shared.config.schema.scenario import Node, Scenario
-from shared.records.columns import Frames
+from shared.records.causes import explain_miss
+from shared.records.columns import COLUMNS, Frames
 from shared.records.folder import FORMAT_VERSION
 from shared.signals import SNR_GRID_DB, Floats
-from shared.statistics import effective_trials, wilson_interval
+from shared.statistics import class_figures, independent_trials, wilson_interval
 
 LOWEST_DB, HIGHEST_DB = float(SNR_GRID_DB[0]), float(SNR_GRID_DB[-1])
 # Latencies are counted in bins half a percent wide.
 BINS_PER_E = 200
 ENERGIES = {part: f"{part}_energy_j" for part in ("compute", "radio", "idle")}
-SUMS = ("frames", "correct", "symbols", "cr", "channel_uses", "airtime_s", "uncalibrated")
-SUMS += tuple(ENERGIES.values())  # type: ignore[assignment]
+SUMS = [
+    *("frames", "correct", "symbols", "cr", "channel_uses", "airtime_s", "uncalibrated"),
+    *ENERGIES.values(),
+    *(name for name, column in COLUMNS.items() if not column.stored),
+]
 
 
 class Totals:
@@ -27,11 +31,13 @@ class Totals:
         self.sums: dict[str, float] = dict(zip(SUMS, sums.tolist(), strict=True))
         self.frames, self.correct = int(self.sums["frames"]), int(self.sums["correct"])
         self.statuses, self.latencies = counts["status"], counts["latency"]
+        self._labels, self._hits = counts["label"], counts["hit"]
         self.energy_j: float = sum(self.sums[name] for name in ENERGIES.values())
 
     def describe(self, independent_frames: float) -> dict[str, Any]:
         """Its part of the summary. The interval is that of so many independent frames."""
-        accuracy = _ratio(self.correct, self.frames)
+        accuracy, classes = _ratio(self.correct, self.frames), sorted(self._labels)
+        by_class = ([counts[name] for name in classes] for counts in (self._hits, self._labels))
         return {
             "frames": self.frames,
             "delivered": self.statuses["delivered"],
@@ -42,6 +48,7 @@ class Totals:
             "accuracy_interval": None
             if accuracy is None
             else wilson_interval(accuracy, independent_frames),
+            **class_figures(classes, *by_class),
             "mean_symbols": _ratio(self.sums["symbols"], self.frames),
             "mean_cr": _ratio(self.sums["cr"], self.frames),
             "mean_channel_uses": _ratio(self.sums["channel_uses"], self.frames),
@@ -49,6 +56,7 @@ class Totals:
             "latency_s": {f"p{percent}": self._latency_s(percent) for percent in (50, 95, 99)},
             "energy_j": {part: self.sums[name] for part, name in ENERGIES.items()},
             "energy_per_correct_j": _ratio(self.energy_j, self.correct),
+            "frames_cut_by_budget": int(self.sums["capped"]),
             "frames_outside_calibration": int(self.sums["uncalibrated"]),
         }
 
@@ -73,7 +81,8 @@ class Tally:
         self._sums = np.zeros((len(SUMS), len(self._nodes)))
         self._flat_at_s = np.full(len(self._nodes), np.inf)
         self._counts: dict[str, Counter[tuple[int, Any]]] = defaultdict(Counter)
-        self._shown: Counter[str] = Counter()
+        self._images: set[str] = set()
+        self._shown: Counter[str] = Counter()  # this and the next are by group of related images
         self._right: Counter[str] = Counter()
 
     def add(self, frames: Frames) -> None:
@@ -82,14 +91,22 @@ class Tally:
         outside = (frames["sinr_db"] < LOWEST_DB) | (frames["sinr_db"] > HIGHEST_DB)
         frames = frames | {"frames": np.ones(len(nodes)), "uncalibrated": outside}
         for sums, name in zip(self._sums, SUMS, strict=True):
-            sums += np.bincount(nodes, frames[name], len(sums))
+            sums += np.bincount(nodes, frames[name], len(sums)) if name in frames else 0
         timed, flat = ~np.isnan(frames["latency_s"]), frames["status"] == "battery"
-        bins = np.rint(BINS_PER_E * np.log(np.maximum(frames["latency_s"][timed], 1e-9)))
-        self._counts["latency"].update(zip(nodes[timed].tolist(), bins.tolist(), strict=True))
-        self._counts["status"].update(zip(nodes.tolist(), frames["status"].tolist(), strict=True))
+        bins = np.rint(BINS_PER_E * np.log(np.maximum(frames["latency_s"], 1e-9)))
+        right = frames["correct"] == 1
+        for name, values, chosen in (
+            ("latency", bins, timed),
+            ("status", frames["status"], slice(None)),
+            ("label", frames["label"], slice(None)),
+            ("hit", frames["label"], right),
+        ):
+            pairs = zip(nodes[chosen].tolist(), values[chosen].tolist(), strict=True)
+            self._counts[name].update(pairs)
         np.minimum.at(self._flat_at_s, nodes[flat], frames["time_s"][flat])
-        self._shown.update(frames["image"].tolist())
-        self._right.update(frames["image"][frames["correct"] == 1].tolist())
+        self._images.update(frames["image"].tolist())
+        self._shown.update(frames["group"].tolist())
+        self._right.update(frames["group"][right].tolist())
 
     def summary(self, faults: list[str], **details: Any) -> dict[str, Any]:
         """The content of `summary.json`."""
@@ -100,9 +117,18 @@ class Tally:
             for (index, value), count in counts.items():
                 own[index][name][value] = count
                 all_counts[name][value] += count
+        if not faults:  # idle energy is recorded with a node's frames, and some may have had none
+            for node in (node for node in self._nodes if not self._sums[0, node.index]):
+                lived_s = max(0.0, node.end_s(self._scenario.duration_s) - node.group.join_s)
+                idle_j = min(node.group.battery_j, lived_s * node.group.hardware.idle_w)
+                self._sums[SUMS.index("idle_energy_j"), node.index] = idle_j
         whole = Totals(self._sums.sum(1), all_counts)
+        hits = [self._right[group] for group in self._shown]
+        trials = independent_trials(hits, list(self._shown.values())) if hits else 1.0
+        # The doubt about the images, which more frames of them would not lessen, is every node's.
+        floor = 1 / trials - 1 / max(whole.frames, 1)
         nodes = {
-            node.name: self._describe_node(node, Totals(sums, counts), not faults)
+            node.name: self._describe_node(node, Totals(sums, counts), floor, not faults)
             for node, sums, counts in zip(self._nodes, self._sums.T, own, strict=True)
         }
         verdicts = [node["target_met"] for node in nodes.values() if node["frames"]]
@@ -110,34 +136,28 @@ class Tally:
             "format_version": FORMAT_VERSION,
             "complete": not faults,
             "faults": faults,
-            **whole.describe(self._independent_frames(whole)),
-            "distinct_images": len(self._shown),
+            **whole.describe(trials),
+            "distinct_images": len(self._images),
+            "image_groups": len(self._shown),
             "target_accuracy": self._scenario.policy.target_accuracy,
             "target_met": bool(verdicts) and all(verdicts) and not faults,
             **details,
             "nodes": nodes,
         }
 
-    def _independent_frames(self, whole: Totals) -> float:
-        """Repeats of an image tend to fare alike. This many independent frames tell as much."""
-        accuracy = whole.correct / max(whole.frames, 1)
-        spread = sum(
-            (self._right[image] - accuracy * shown) ** 2 for image, shown in self._shown.items()
-        )
-        variance = spread / max(whole.frames, 1) ** 2
-        return effective_trials(accuracy, variance, len(self._shown), whole.frames)
-
-    def _describe_node(self, node: Node, totals: Totals, complete: bool) -> dict[str, Any]:
-        # A node repeats an image only when it has shown them all, and repeats are not counted.
-        described = totals.describe(min(totals.frames, len(self._shown)))
+    def _describe_node(
+        self, node: Node, totals: Totals, floor: float, complete: bool
+    ) -> dict[str, Any]:
         target = node.policy.target_accuracy
         met = totals.correct >= target * totals.frames - 1e-9 if totals.frames else None
-        return {
+        described = {
             "target_accuracy": target,
             "target_met": met,
-            **described,
+            **totals.describe(1 / (1 / max(totals.frames, 1) + floor)),
             "projected_lifetime_s": self._lifetime_s(node, totals, complete),
         }
+        missed = complete and met is False
+        return described | {"causes": explain_miss(described, totals.sums) if missed else {}}
 
     def _lifetime_s(self, node: Node, totals: Totals, complete: bool) -> float | None:
         """The battery over the mean power while it lasted."""

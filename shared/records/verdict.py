@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from shared.errors import printable
+from shared.statistics import describe_classes
 
 MOST_NODES = 12
 COLUMNS = (
@@ -37,10 +38,36 @@ def headline(summary: dict[str, Any]) -> str:
         return "No frame was due."
     missed = [node for node in nodes if not node["target_met"]]
     if not missed:
-        return "Target met by every node." if len(nodes) > 1 else "Target met."
+        met = "Target met by every node" if len(nodes) > 1 else "Target met"
+        return f"{met}{_reservation(summary)}."
     near = all(node_verdict(node).endswith("error") for node in missed)
     count = f" by {len(missed):,} of {len(nodes):,} nodes" if len(nodes) > 1 else ""
     return f"Target missed{count}" + (", within sampling error." if near else ".")
+
+
+def _reservation(summary: dict[str, Any]) -> str:
+    """What keeps a met target from meaning much. Earlier releases did not record it."""
+    recall = summary.get("recall", {})
+    if len(recall) < 2:
+        return ""
+    doubts, weakest = [], min(recall, key=recall.get)
+    if (guess := summary["commonest_class_accuracy"]) >= summary["target_accuracy"]:
+        doubts.append(f"always guessing {summary['commonest_class']} would score {guess:.1%}")
+    if recall[weakest] < 0.5:
+        doubts.append(f"the recall of {weakest} is {recall[weakest]:.0%}")
+    return f", but {', and '.join(doubts)}" if doubts else ""
+
+
+def _causes(summary: dict[str, Any]) -> list[str]:
+    """Each cause of a miss once, for the node that is furthest below its target."""
+    found: dict[str, list[tuple[str, str]]] = {}
+    for name, node in worst_first(summary):
+        for cause, clause in node.get("causes", {}).items():
+            found.setdefault(cause, []).append((name, clause))
+    return [
+        f"Why {name} missed: {clause}." + (f" Likewise {len(rest):,} more." if rest else "")
+        for (name, clause), *rest in found.values()
+    ]
 
 
 def table_row(name: str, totals: dict[str, Any]) -> tuple[str, ...]:
@@ -80,9 +107,16 @@ def remarks(summary: dict[str, Any]) -> list[str]:
         lines.append("Backlog is frames for which the run had no airtime left: an overload.")
     if outside := summary["frames_outside_calibration"]:
         lines.append(f"{outside:,} frames met an SNR outside the calibrated -25 to 25 dB.")
+    if capped := summary.get("frames_cut_by_budget"):
+        lines.append(f"The medium's length budget cut {capped:,} frames short.")
+    if summary.get("recall"):
+        lines += describe_classes(summary).split("\n")
     if rejected := summary["rejected_messages"]:
         lines.append(f"{rejected:,} malformed or unexpected messages were rejected.")
-    return [*lines, f"Distinct images: {summary['distinct_images']:,}.", *summary["notes"]]
+    images = summary["distinct_images"]
+    groups = summary.get("image_groups", images)
+    related = f", in {groups:,} groups of related ones, which intervals count" * (groups < images)
+    return [*lines, f"Distinct images: {images:,}{related}.", *summary["notes"], *_causes(summary)]
 
 
 def worst_first(summary: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:

@@ -1,0 +1,42 @@
+"""Why a node missed its target, from what its frames met and what the model can do."""
+
+from collections.abc import Mapping
+from typing import Any
+
+# The calibration has errors of its own, so a smaller gap from it does not show other images.
+UNFAMILIAR_GAP = 0.02
+# A cause is named if it explains this share of the shortfall, or touches this share of frames.
+NOTABLE = 0.2
+
+
+def explain_miss(node: Mapping[str, Any], sums: Mapping[str, float]) -> dict[str, str]:
+    """A clause for each cause, by its name. `node` is from the summary, and `sums` its columns'."""
+    target, frames, delivered = node["target_accuracy"], node["frames"], node["delivered"]
+    causes, lost = {}, 1 - delivered / frames
+    if lost * target > NOTABLE * (target - node["accuracy"]):
+        worst = max(node["dropped"], key=node["dropped"].get)
+        causes["lost_frames"] = f"{lost:.1%} of its frames were lost, most as {worst}"
+    if not delivered:
+        return causes
+    clean, best, expected = (
+        sums[f"{name}_accuracy"] / delivered for name in ("clean", "best", "expected")
+    )
+    if clean < target:
+        causes["out_of_reach"] = f"the target is out of reach: with no channel it has {clean:.1%}"
+    elif best < target:
+        causes["weak_link"] = f"the link is too weak: the longest frames would give {best:.1%}"
+    if sums["capped"] > NOTABLE * frames:
+        causes["budget"] = f"the medium's budget cut {sums['capped'] / frames:.0%} of frames short"
+    scored, at_most = node["accuracy"] / (1 - lost), node["accuracy_interval"][1] / (1 - lost)
+    if at_most < expected - UNFAMILIAR_GAP:
+        causes["unfamiliar_images"] = (
+            f"its images are unlike those that the model was calibrated on: {scored:.1%} of "
+            f"delivered frames are right, where those would give {expected:.1%}"
+        )
+    if causes:
+        return causes
+    if node["accuracy_interval"][1] >= target:
+        return {"chance": "it is within sampling error of the target"}
+    if expected < target:
+        return {"short_frames": f"its policy's frames are too short, and give {expected:.1%}"}
+    return {"wrong_answers": f"its frames arrived, but only {scored:.1%} of them were right"}
