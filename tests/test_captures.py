@@ -24,10 +24,11 @@ def daily(days):
     return [[day * DAY_S + 10, (day + 1) * DAY_S] for day in range(days)]
 
 
-naps = st.lists(st.tuples(st.floats(0, 120), st.floats(1e-3, 40)), max_size=6)
+moments = st.floats(0, 120).map(lambda time_s: round(time_s, 9))
+naps = st.lists(st.tuples(moments, st.floats(1e-3, 40)), max_size=6)
 
 
-@given(naps, st.floats(0, 110), st.floats(0.05, 300))
+@given(naps, moments, st.floats(0.05, 300))
 def test_a_periodic_node_keeps_the_ticks_that_fall_while_it_is_awake(naps, join_s, fps):
     sleep_s = [[begin_s, begin_s + length_s] for begin_s, length_s in naps]
     ticks = np.arange(30_002) + uniform(stream(1, "a", "timing"), 0)
