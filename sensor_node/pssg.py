@@ -14,7 +14,7 @@ from sensor_node.policies import Choice, Context, Policy
 from sensor_node.pricing import PRICES, Pricer
 from shared.belief import Belief
 from shared.config.schema import methods
-from shared.signals import Floats, at_snr
+from shared.signals import Floats
 from shared.statistics import aim_for
 from shared.wire import Grant
 
@@ -22,46 +22,44 @@ BURST_FRAMES = 16
 
 
 class Pssg(Policy):
+    """Holds the target with the fewest symbols."""
+
     def __init__(self, context: Context, spec: methods.Pssg) -> None:
         super().__init__(context)
-        self._pricer = Pricer(
-            aim_for(spec.target_accuracy, spec.margin, context.calibration_images)
-        )
-        self._belief = Belief(context.node)
-        self._costs = _costs(tuple(context.lengths))
+        aim = aim_for(spec.target_accuracy, spec.margin, context.calibration_images)
+        self._pricer, self._belief = Pricer(aim), Belief(context.node)
         self._allowance = 0.0  # symbols that the medium's budget has left
-        self._unreported: dict[int, tuple[float, Floats, float, float]] = {}
 
     def choose(self, grant: Grant, chances: Floats) -> Choice:
-        for frame, snr_db in grant.reports:
-            self._look_back(frame, snr_db)
-        belief, surface = self._belief, chances * self.context.pilot_loss
-        curve = belief.update(grant) @ surface
-        allowed = self._allowed_lengths(grant.budget_symbols)
-        best_at_price = (curve[:allowed] - self._costs[:, :allowed]).argmax(1)
-        ease = float(chances[-1, -1] - self.context.table[-1, -1])
-        column = best_at_price[self._pricer.choose(curve[best_at_price], ease, belief.mean_db)]
-        symbols, predicted = self.context.lengths[column], float(curve[column])
-        self._allowance = max(0.0, self._allowance - symbols)
-        self._unreported[grant.frame] = (
-            predicted,
-            surface[:, column].copy(),
-            belief.centre_db,
-            belief.trust,
-        )
-        return Choice(
-            symbols, min(max(predicted, 0.0), 1.0), (), bool(allowed - 1 == column < len(curve) - 1)
-        )
+        return self.choose_each([self], [grant], chances[None])[0]
 
-    def _look_back(self, frame: int, snr_db: float | None) -> None:
-        """Replace a frame's predicted accuracy by that at the SNR it met, or by 0 if lost."""
-        if frame not in self._unreported:  # it fell in an outage, and never came here
-            return self._pricer.lose(self._pricer.aim)
-        predicted, by_snr, centre_db, trust = self._unreported.pop(frame)
-        if snr_db is None:
-            return self._pricer.lose(predicted)
-        hindsight = float(at_snr(by_snr, self._belief.filter_report(snr_db, centre_db, trust)))
-        return self._pricer.note_luck(hindsight - predicted)
+    @classmethod
+    def choose_each(
+        cls, policies: list["Pssg"], grants: list[Grant], chances: Floats
+    ) -> list[Choice]:
+        """Only the price depends on a node's earlier choices, so the rest is done for all at once."""
+        context, pairs = policies[0].context, list(zip(policies, grants, strict=True))
+        weights = np.array([policy._belief.update(grant) for policy, grant in pairs])
+        losses = np.array([policy.context.pilot_loss for policy in policies])
+        curves = (weights[:, None] @ (chances * losses))[:, 0]
+        eases = chances[:, -1, -1] - np.float32(context.table[-1, -1])
+        costs = _costs(tuple(context.lengths))
+        best = (curves[:, None] - costs).argmax(2)
+        accuracies = np.take_along_axis(curves, best, 1) - eases[:, None]
+        choices = []
+        for row, (policy, grant) in enumerate(pairs):
+            pricer, columns, at_price = policy._pricer, best[row], accuracies[row]
+            for _, snr_db in grant.reports:
+                pricer.lost += pricer.aim * (snr_db is None)
+            if (allowed := policy._allowed_lengths(grant.budget_symbols)) <= columns[-1]:
+                columns = (curves[row, :allowed] - costs[:, :allowed]).argmax(1)
+                at_price = curves[row, columns] - eases[row]
+            price = pricer.choose(at_price, eases.item(row))
+            symbols = context.lengths[column := columns.item(price)]
+            policy._allowance = max(0.0, policy._allowance - symbols)
+            predicted = min(max(curves.item(row, column), 0.0), 1.0)
+            choices.append(Choice(symbols, predicted, (), column < best.item(row, price)))
+        return choices
 
     def _allowed_lengths(self, budget_symbols: float | None) -> int:
         """A token bucket: a frame may use what the last few left unspent."""

@@ -20,8 +20,6 @@ _LOWEST_DB = float(SNR_GRID_DB[0])
 # The lengths of compact codes, in symbols.
 LENGTHS = [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64]
 
-_ARRIVALS = np.sin((np.arange(48) + 0.5) * np.pi / 96)
-
 
 def from_db(value_db: ArrayLike) -> Floats:
     return np.asarray(np.power(10.0, np.asarray(value_db) / 10))
@@ -73,11 +71,10 @@ def pilot_penalty(symbols: Any, pilots: Any) -> Any:
 
 
 def fade_correlation(cycles: Floats) -> Floats:
-    """`J0(2 pi cycles)`: of a scattered gain, between two times that many Doppler cycles apart.
+    """`J0(2 pi cycles)`: of a scattered gain, between two times that many Doppler cycles apart."""
+    from scipy.special import j0  # slow to import, and only fading needs it
 
-    The mean over directions of arrival is exact to ten cycles, and stays near 0 beyond.
-    """
-    return np.asarray(np.cos(2 * np.pi * cycles[..., None] * _ARRIVALS).mean(-1))
+    return np.asarray(j0(2 * np.pi * cycles))
 
 
 def grid_weights(snr_db: Floats) -> Floats:

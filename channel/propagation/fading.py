@@ -40,6 +40,5 @@ class Fading:
         return np.asarray(self._direct + self._amplitude * scattered, dtype=np.complex128)
 
     def correlation(self, earlier_s: Floats, time_s: Floats) -> Floats:
-        """Of the scattered part at two times. Beyond ten cycles it is under 0.1, and taken as 0."""
-        cycles = self.cycles(time_s) - self.cycles(earlier_s)
-        return np.where(cycles < 10, fade_correlation(cycles), 0.0)
+        """Of the scattered part at two times."""
+        return fade_correlation(self.cycles(time_s) - self.cycles(earlier_s))
