@@ -41,9 +41,11 @@ class Scorer:
         }
         verdicts, forecasts = zip(*closed, strict=True)
         images = self._source.images(outcomes["node"], outcomes["frame"])
+        schemes = [self._schemes[node] for node in outcomes["node"]]
         for task in self._tasks:
-            frames |= task.score(images, verdicts)
-        undecoded = (frames["prediction"] == "") & (frames["status"] == "delivered")
+            frames |= task.score(images, verdicts, schemes)
+        empty = [verdict.prediction is None and verdict.picture is None for verdict in verdicts]
+        undecoded = np.array(empty) & (frames["status"] == "delivered")
         frames["status"][undecoded], frames["latency_s"][undecoded] = "decode_failed", np.nan
         own = np.array(forecasts, dtype=float)
         np.copyto(frames["predicted_accuracy"], own, where=~np.isnan(own))

@@ -10,6 +10,8 @@ from shared.wire import Grant
 class AnalogPixels(Scheme):
     """Sends two pixels a symbol, uncoded, and classifies the noisy image at the edge."""
 
+    gives_pictures = True
+
     @property
     def macs(self) -> int:
         manifest = self.model.bundle.manifest
@@ -27,4 +29,5 @@ class AnalogPixels(Scheme):
         mean, deviation = np.frombuffer(header, dtype=np.float16).tolist()
         values = mean + deviation * 2**0.5 * snr / (1 + snr) * symbols.view(np.float32)
         shape = (manifest.image_size, manifest.image_size, manifest.image_channels)
-        return Verdict(self.classify(np.resize(values, shape).clip(0, 255).astype(np.uint8)))
+        picture = np.resize(values, shape).clip(0, 255).round().astype(np.uint8)
+        return Verdict(self.classify(picture), picture=picture)

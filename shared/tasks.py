@@ -2,12 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from shared.data.workload import Workload
+from shared.errors import InputError
+from shared.images import Pixels
+from shared.pictures import GREY, psnr_db, ssim
 from shared.records.columns import Frames
-from shared.schemes.base import Verdict
+from shared.schemes.base import Scheme, Verdict
+
+CACHE_BYTES = 2**26
 
 
 class Task(ABC):
@@ -17,14 +23,20 @@ class Task(ABC):
         self.workload = workload
 
     @abstractmethod
-    def score(self, images: list[int], verdicts: Sequence[Verdict]) -> Frames:
-        """This task's columns of the records. `images` index the workload, one for each verdict."""
+    def score(
+        self, images: list[int], verdicts: Sequence[Verdict], schemes: list[Scheme]
+    ) -> Frames:
+        """This task's columns of the records. Each frame has an index into the workload, a
+        verdict, and the scheme that sent it.
+        """
 
 
 class Classify(Task):
     """Name the image's class. A frame with no answer is wrong."""
 
-    def score(self, images: list[int], verdicts: Sequence[Verdict]) -> Frames:
+    def score(
+        self, images: list[int], verdicts: Sequence[Verdict], schemes: list[Scheme]
+    ) -> Frames:
         names = np.array([*self.workload.bundle.classes, ""], dtype=object)
         labels = self.workload.labels[images]
         answers = np.array([-1 if v.prediction is None else int(v.prediction) for v in verdicts])
@@ -35,4 +47,45 @@ class Classify(Task):
         }
 
 
-TASKS: list[type[Task]] = [Classify]
+class Picture(Task):
+    """Rebuild the image, at the model's size.
+
+    Where a scheme of pictures loses a frame, the edge shows plain grey, and that is scored. So
+    losing the hard frames cannot raise a mean.
+    """
+
+    def __init__(self, workload: Workload) -> None:
+        super().__init__(workload)
+        manifest = workload.bundle.manifest
+        shape = (manifest.image_size, manifest.image_size, manifest.image_channels)
+        self._grey = np.full(shape, GREY, np.uint8)
+        self._truth = lru_cache(CACHE_BYTES // (self._grey.size + 512))(workload.pixels)
+
+    def score(
+        self, images: list[int], verdicts: Sequence[Verdict], schemes: list[Scheme]
+    ) -> Frames:
+        scores = np.full((2, len(images)), np.nan)
+        shown = {
+            place: self._shown(verdict, scheme)
+            for place, (verdict, scheme) in enumerate(zip(verdicts, schemes, strict=True))
+            if verdict.picture is not None or (scheme.gives_pictures and verdict.prediction is None)
+        }
+        if shown:
+            truths = np.array([self._truth(images[place]) for place in shown])
+            pictures = np.array(list(shown.values()))
+            scores[:, list(shown)] = psnr_db(truths, pictures), ssim(truths, pictures)
+        return {"psnr_db": scores[0], "ssim": scores[1]}
+
+    def _shown(self, verdict: Verdict, scheme: Scheme) -> Pixels:
+        picture = self._grey if verdict.picture is None else np.asarray(verdict.picture)
+        if not scheme.gives_pictures:
+            raise InputError(f"{type(scheme).__name__} gave a picture. Set its `gives_pictures`.")
+        if (picture.dtype, picture.shape) != (np.uint8, self._grey.shape):
+            raise InputError(
+                f"{type(scheme).__name__} gave a picture of {picture.dtype} {list(picture.shape)}, "
+                f"where uint8 {list(self._grey.shape)} is expected."
+            )
+        return picture
+
+
+TASKS: list[type[Task]] = [Classify, Picture]

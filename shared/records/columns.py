@@ -48,6 +48,8 @@ COLUMNS = {
     "x_m": Column(float, 2),
     "y_m": Column(float, 2),
     "group": Column(str, by_edge=True),
+    "psnr_db": Column(float, 3, by_edge=True),
+    "ssim": Column(float, 4, by_edge=True),
     "capped": Column(int, stored=False),
     # For a delivered frame, what the calibration images score: with no channel, and at the SINR
     # that it met with the longest length and with its own. NaN where the scheme has no table.

@@ -17,9 +17,12 @@ LOWEST_DB, HIGHEST_DB = float(SNR_GRID_DB[0]), float(SNR_GRID_DB[-1])
 # Latencies are counted in bins half a percent wide.
 BINS_PER_E = 200
 ENERGIES = {part: f"{part}_energy_j" for part in ("compute", "radio", "idle")}
+# Columns that only some frames have. Each is summed over those, and they are counted.
+MEANS = ("psnr_db", "ssim")
 SUMS = [
     *("frames", "correct", "symbols", "cr", "channel_uses", "airtime_s", "uncalibrated"),
     *ENERGIES.values(),
+    *(prefix + name for name in MEANS for prefix in ("", "has_")),
     *(name for name, column in COLUMNS.items() if not column.stored),
 ]
 
@@ -49,6 +52,8 @@ class Totals:
             if accuracy is None
             else wilson_interval(accuracy, independent_frames),
             **class_figures(classes, *by_class),
+            "picture_frames": int(self.sums["has_psnr_db"]),
+            **{f"mean_{name}": _ratio(self.sums[name], self.sums[f"has_{name}"]) for name in MEANS},
             "mean_symbols": _ratio(self.sums["symbols"], self.frames),
             "mean_cr": _ratio(self.sums["cr"], self.frames),
             "mean_channel_uses": _ratio(self.sums["channel_uses"], self.frames),
@@ -90,6 +95,8 @@ class Tally:
         nodes = np.array([self._index[name] for name in frames["node"].tolist()], dtype=int)
         outside = (frames["sinr_db"] < LOWEST_DB) | (frames["sinr_db"] > HIGHEST_DB)
         frames = frames | {"frames": np.ones(len(nodes)), "uncalibrated": outside}
+        for name in frames.keys() & MEANS:
+            frames |= {name: np.nan_to_num(frames[name]), f"has_{name}": ~np.isnan(frames[name])}
         for sums, name in zip(self._sums, SUMS, strict=True):
             sums += np.bincount(nodes, frames[name], len(sums)) if name in frames else 0
         timed, flat = ~np.isnan(frames["latency_s"]), frames["status"] == "battery"

@@ -100,6 +100,12 @@ def remarks(summary: dict[str, Any]) -> list[str]:
         lines.append(f"Energy a frame: {per_frame}.")
         median, tail = (amount(latency[name], "s") for name in ("p50", "p99"))
         lines.append(f"Latency: median {median}, 99th percentile {tail}.")
+    if pictures := summary.get("picture_frames"):
+        ssim = "" if summary["mean_ssim"] is None else f", SSIM {summary['mean_ssim']:.3f}"
+        lines.append(
+            f"Pictures: PSNR {summary['mean_psnr_db']:.2f} dB{ssim}, over {pictures:,} frames. "
+            "A lost one scores as plain grey."
+        )
     if summary["dropped"]:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in summary["dropped"].items())
         lines.append(f"Lost frames count as wrong: {causes}.")

@@ -45,12 +45,14 @@ class Verdict(NamedTuple):
     """An index into the model's classes, or None if decoding failed, and whether more is wanted.
 
     `confidence` is the calibrated chance that it is right, and `headroom` what more could add.
+    `picture` is the image as the edge rebuilt it, uint8 `[size, size, channels]`.
     """
 
     prediction: int | None
     more: bool = False
     confidence: float | None = None
     headroom: float = 0.0
+    picture: Pixels | None = None
 
 
 class Scheme(ABC):
@@ -64,6 +66,8 @@ class Scheme(ABC):
     lengths: Sequence[int] = ()
     # Whether a prefix can be decoded when it is sent in rounds.
     can_pause = True
+    # Whether its verdicts may have a `picture`. A frame that it loses then scores as plain grey.
+    gives_pictures = False
     # If not, nodes with the same scheme and kind of policy share an instance, and its batches.
     per_node: ClassVar[bool] = True
 
