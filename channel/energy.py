@@ -19,7 +19,9 @@ class Power:
                 "Lower fps, or raise hardware.macs_per_s."
             )
         self.compute_j = hardware.capture_j + self.compute_s * hardware.compute_w
-        self.wake_j = (hardware.wake_s + hardware.beacon_s) * hardware.radio_w
+        self.mac_s, self.mac_j = 1 / hardware.macs_per_s, hardware.compute_w / hardware.macs_per_s
+        self.wake_j = hardware.wake_s * hardware.radio_w
+        self.beacon_j = hardware.beacon_s * hardware.radio_w
         radiated_w = 1e-3 * 10 ** (node.group.link.tx_power_dbm / 10)
         self.send_w = hardware.radio_w + radiated_w / hardware.amplifier_efficiency
         self.listen_w = hardware.radio_w

@@ -149,5 +149,7 @@ def _fits(frame: Frame) -> bool:
         and 0 < ends[0] <= ends[-1] <= wire.MAX_FRAME_SYMBOLS
         and ends[-1] * wire.SYMBOL_BYTES == len(frame.symbols)
         and len(frame.header) <= wire.MAX_HEADER_BYTES
+        and len(frame.pilots) in (0, len(ends))
+        and (not frame.window or (len(ends) == 1 and ends[0] <= frame.window))
         and (len(ends) == 1 or ends == sorted(set(ends)))
     )

@@ -22,15 +22,17 @@ class Journey:
     gain: complex
     noise_rise: float
     snr_estimate_db: float | None
+    briefing_uses: int  # what the edge sends before the frame
     correlation: float
     report_error_db: float
     backoff: float
     x_m: float | None
     y_m: float | None
 
+    granted: bool = False
+    draws: int = 0  # of random numbers
     status: str = ""
     sinr_db: float | None = None
-    felt_db: float = 0.0  # what the node can measure for itself, which leaves out collisions
     predicted_accuracy: float | None = None
     capped: bool = False
     sent_s: float | None = None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from shared.config.schema.scenario import Scenario
 from shared.errors import suggest
-from shared.wire import Hello, Ready
+from shared.wire import Hello, Outfit, Ready
 
 
 class RefusedError(Exception):
@@ -73,8 +73,8 @@ class Roster:
                     )
                 elif ready.data_fingerprint != reference.data_fingerprint:
                     reasons[peer] = "its images differ from the edge's"
-                elif len(ready.macs) != len(member.nodes):
-                    reasons[peer] = "it did not give an operation count for each node"
+                elif len(ready.outfits) != len(member.nodes):
+                    reasons[peer] = "it did not give an outfit for each node"
         return reasons
 
     def awaited(self) -> list[str]:
@@ -92,10 +92,10 @@ class Roster:
         } - shares
         return waiting + [f"sensor part {part + 1}/{parts}" for part, parts in sorted(idle)]
 
-    def macs(self) -> dict[int, int]:
+    def outfits(self) -> dict[int, Outfit]:
         counted = (
-            zip(m.nodes, m.ready.macs, strict=True)
+            zip(m.nodes, m.ready.outfits, strict=True)
             for m in self.members.values()
             if m.ready and m.nodes
         )
-        return {node: macs for pairs in counted for node, macs in pairs}
+        return {node: outfit for pairs in counted for node, outfit in pairs}

@@ -33,7 +33,7 @@ class Server:
             self._owner = {
                 n: peer for peer, member in self._roster.members.items() for n in member.nodes
             }
-            self._simulation = Simulation(self._deployment, self._roster.macs())
+            self._simulation = Simulation(self._deployment, self._roster.outfits())
             print("started", flush=True)
             self._run(self._simulation)
             self._faults += self._simulation.faults()

@@ -8,23 +8,23 @@ import simpy
 from channel.deployment import Deployment
 from channel.exchange import Exchange
 from channel.media.base import Medium
-from channel.media.budgets import length_budgets
-from channel.station import Station, World
-from shared.wire import Answers, Deliveries, Frames, Grants
+from channel.phy.base import World
+from channel.station import Station
+from shared.wire import Answers, Deliveries, Frames, Grants, Outfit
 
 
 class Simulation:
-    """`macs` gives each node's operations for one frame, as its sensor reports them."""
+    """`outfits` has each node's, by its index, as its sensor reports it."""
 
-    def __init__(self, deployment: Deployment, macs: Mapping[int, int]) -> None:
+    def __init__(self, deployment: Deployment, outfits: Mapping[int, Outfit]) -> None:
         scenario, paths, plugins = deployment.scenario, deployment.paths, deployment.plugins
         self.exchange, self.clock = Exchange(), simpy.Environment()
         medium, window = plugins.build(scenario.medium, Medium, scenario), _window(len(paths))
         # Grants go out in parts, so that sensors work while the clock runs.
         self._grants_per_turn = min(256, max(16, window * len(paths) // 4))
-        world = World(scenario, plugins, self.clock, medium, self.exchange, window)
-        for path, budget in zip(paths, length_budgets(deployment, medium), strict=True):
-            Station(world, path, macs[path.node.index], budget)
+        world = World(scenario, self.clock, medium, self.exchange)
+        for station in [Station(world, path, outfits[path.node.index], plugins) for path in paths]:
+            station.start(window)
 
     @property
     def blocked(self) -> bool:

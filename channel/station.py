@@ -3,62 +3,59 @@
 import math
 from collections import deque
 from collections.abc import Generator
-from dataclasses import dataclass
 from itertools import islice
 
 import simpy
 
 from channel.deployment import Propagation
 from channel.energy import Power
-from channel.exchange import Exchange
 from channel.journey import Journey, recorded
-from channel.media.base import Medium
-from channel.phy.base import Phy
-from channel.radio import Radio
+from channel.phy.base import Phy, World
 from channel.schedule import schedule
-from shared.config.schema.scenario import Scenario
 from shared.plugins import Plugins
-from shared.wire import Frame
+from shared.wire import Frame, Outfit
 
-
-@dataclass(frozen=True)
-class World:
-    """What all nodes share. Each may have `window` frames granted ahead of the clock."""
-
-    scenario: Scenario
-    plugins: Plugins
-    clock: simpy.Environment
-    medium: Medium
-    exchange: Exchange
-    window: int
+OVERHEAD_MEMORY_FRAMES = 32
 
 
 class Station:
-    """Puts its first frame on the clock when it is built. `budget` is in symbols a frame."""
+    """Build all of a run's stations, and then `start` each."""
 
-    def __init__(self, world: World, path: Propagation, macs: int, budget: float | None) -> None:
+    def __init__(self, world: World, path: Propagation, outfit: Outfit, plugins: Plugins) -> None:
         node, scenario = path.node, world.scenario
         self._clock, self._exchange, self._medium = world.clock, world.exchange, world.medium
-        self._index, self._budget, self._fail_s = node.index, budget, node.end_s(math.inf)
-        self._power = Power(node, macs, node.end_s(scenario.duration_s))
-        phy = world.plugins.build(node.phy, Phy, node, scenario, world.medium)
-        self._radio = Radio(world.clock, world.exchange, phy, path, self._power)
+        self._index, self._outfit, self._fail_s = node.index, outfit, node.end_s(math.inf)
+        self._power = Power(node, outfit.macs, node.end_s(scenario.duration_s))
+        self._phy: Phy = plugins.build(node.phy, Phy, world, path, self._power, outfit)
         self._queue: deque[tuple[Journey, Frame]] = deque()
-        self._reports: list[tuple[int, float | None]] = []
         self._spare_s = scenario.duration_s - node.group.join_s  # of the radio's time
-        self._plan = schedule(scenario, path, self._power.compute_s)
-        self._ahead = deque(map(self._grant, islice(self._plan, world.window)))
-        self._woken = world.clock.event()
-        world.clock.process(self._send_queue())
+        self._estimate_db: float | None = None
+        self._overhead = 0.0  # channel uses beside the payload, of late
+        self._plan = schedule(self._phy)
+
+    def start(self, window: int) -> None:
+        """Keep `window` frames granted ahead of the clock from now on."""
+        self._ahead = deque(map(self._grant, islice(self._plan, window)))
+        self._woken = self._clock.event()
+        self._clock.process(self._send_queue())
         self._await_frame()
 
     def _grant(self, journey: Journey) -> Journey:
         if journey.time_s >= self._fail_s or self._power.flat or journey.mean_snr_db is None:
-            journey.snr_estimate_db = None
-        else:
-            reports, self._reports = self._reports[:1024], self._reports[1024:]
-            estimate = journey.snr_estimate_db, journey.correlation
-            self._exchange.grant(self._index, journey.frame, *estimate, self._budget, reports)
+            journey.snr_estimate_db, journey.briefing_uses = None, 0
+            return journey
+        budget, phy = None, self._phy
+        if self._outfit.budget_below and (budgets := self._medium.budgets):
+            mean_sinr = 10 ** (journey.mean_snr_db / 10) / journey.noise_rise
+            overhead = self._overhead + self._medium.guard_symbols
+            budget = budgets.symbols(journey.time_s, mean_sinr, overhead)
+            budget = budget if budget < self._outfit.budget_below else None
+        fresh, budget = phy.brief(journey, budget)
+        self._estimate_db = journey.snr_estimate_db if fresh else self._estimate_db
+        journey.granted, journey.snr_estimate_db = True, self._estimate_db
+        reports, phy.reports = phy.reports[:1024], phy.reports[1024:]
+        estimate = self._estimate_db or 0.0, journey.correlation
+        self._exchange.grant(self._index, journey.frame, *estimate, budget, reports, fresh)
         return journey
 
     def _await_frame(self) -> None:
@@ -69,10 +66,10 @@ class Station:
     def _fall_due(self, _: simpy.Event) -> None:
         if later := next(self._plan, None):
             self._ahead.append(self._grant(later))
-        if self._ahead[0].snr_estimate_db is None:
-            self._capture("outage")
-        else:
+        if self._ahead[0].granted:
             self._exchange.frames.need((self._index, self._ahead[0].frame), self._capture)
+        else:
+            self._capture("outage")
 
     def _capture(self, reply: Frame | str) -> None:
         journey, power = self._ahead.popleft(), self._power
@@ -80,13 +77,20 @@ class Station:
         journey.idle_energy_j = power.idle_until(journey.time_s)
         if journey.time_s >= self._fail_s:
             return self._finish(journey, "failed")
-        journey.compute_energy_j = power.draw(power.compute_j)
-        journey.radio_energy_j = power.draw(power.wake_j)
+        extra_macs = 0 if isinstance(reply, str) else reply.extra_macs
+        journey.compute_energy_j = power.draw(power.compute_j + extra_macs * power.mac_j)
+        journey.radio_energy_j = power.draw(
+            power.wake_j + power.beacon_j * bool(journey.briefing_uses)
+        )
+        journey.channel_uses = journey.briefing_uses
         if power.flat:
             return self._finish(journey, "battery")
         if isinstance(reply, str):
             return self._finish(journey, reply)
         journey.predicted_accuracy, journey.capped = reply.predicted_accuracy, reply.capped
+        if self._medium.budgets:
+            uses = reply.ends[0] + self._overhead + self._medium.guard_symbols
+            self._medium.budgets.spend(journey.time_s, uses)
         if len(self._queue) >= self._medium.spec.queue_frames:
             return self._finish(journey, "queue_full")
         self._queue.append((journey, reply))
@@ -103,16 +107,22 @@ class Station:
                 began_s, status = self._clock.now, "backlog"
                 # Queues drain after the run's end, but not for so long that they hide an overload.
                 if self._spare_s > 0 and self._medium.spare_s > 0:
-                    status = yield from self._radio.send(journey, frame)
+                    if frame.extra_macs:
+                        yield simpy.Timeout(self._clock, frame.extra_macs * self._power.mac_s)
+                    status = yield from self._phy.send(journey, frame)
+                if journey.rounds:
+                    overhead = journey.channel_uses - frame.ends[0]
+                    self._overhead += (overhead - self._overhead) / OVERHEAD_MEMORY_FRAMES
                 self._spare_s -= self._clock.now - began_s
                 self._queue.popleft()
                 self._finish(journey, status)
 
     def _finish(self, journey: Journey, status: str) -> None:
         journey.status = status
-        if not self._power.flat and journey.time_s < self._fail_s:
-            felt_db = journey.felt_db + journey.report_error_db if status == "delivered" else None
-            self._reports.append((journey.frame, felt_db))
+        journey.airtime_s += journey.channel_uses / self._medium.symbol_rate_hz
+        # A node knows, without being told, of the frames that it never sent.
+        if not journey.rounds and not self._power.flat and journey.time_s < self._fail_s:
+            self._phy.reports.append((journey.frame, None))
         if not self._ahead and not self._queue:
             journey.idle_energy_j += self._power.idle_until(math.inf)
         self._exchange.record(self._index, recorded(journey))

@@ -1,7 +1,8 @@
 """Derive each frame's image and truth from the seed, so that neither crosses the wire."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from shared.data.workload import Workload
 from shared.records.columns import COLUMNS, Frames
 from shared.schemes.base import Verdict
 from shared.schemes.catalogue import Schemes
+from shared.schemes.framing import Framing
 from shared.signals import SNR_GRID_DB
 from shared.tasks import TASKS
 from shared.wire import Outcome
@@ -23,8 +25,8 @@ class Scorer:
     """Joins what the channel says of a frame, what the edge made of it, and the truth."""
 
     def __init__(self, scenario: Scenario, workload: Workload, schemes: Schemes) -> None:
-        self._workload, self._schemes, self._specs = workload, schemes, scenario.expand()
-        self._tables = cache(lambda scheme, pilots: scheme.table(pilots))
+        self._workload, self._schemes, nodes = workload, schemes, scenario.expand()
+        self._pages = [Framing(node, schemes[node.index], scenario).page for node in nodes]
         self._source, self._full_length = Source(scenario, workload), workload.bundle.full_length
         self._nodes = np.array([node.name for node in scenario.expand()], dtype=object)
         self._images = np.array(workload.names, dtype=object)
@@ -75,10 +77,11 @@ class Scorer:
         rows = np.nan_to_num(frames["sinr_db"] - SNR_GRID_DB[0]).round().astype(int)
         for scheme, places in self._schemes.batches(nodes).items():
             if scheme.lengths:
-                table = self._tables(scheme, self._specs[nodes[places[0]]].gain_pilots)
-                row = rows[places].clip(0, len(table) - 1)
-                column = np.searchsorted(scheme.lengths[:-1], frames["symbols"][places])
-                best[places], expected[places] = table[row, -1], table[row, column]
+                pages = [self._pages[nodes[place]] for place in places]
+                row = rows[places].clip(0, len(SNR_GRID_DB) - 1).tolist()
+                column = np.searchsorted(scheme.lengths[:-1], frames["symbols"][places]).tolist()
+                best[places] = list(map(np.ndarray.item, pages, row, repeat(-1)))
+                expected[places] = list(map(np.ndarray.item, pages, row, column))
         return {
             "clean_accuracy": delivered * self._workload.bundle.table.clean_accuracy,
             "best_accuracy": np.where(delivered, best, 0),

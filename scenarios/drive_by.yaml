@@ -1,7 +1,7 @@
 description: At 50 km/h the SNR estimate is stale. Which policy still holds 88%?
 duration_s: 30
 policy: {target_accuracy: 0.88}
-estimate: {age_s: 0.005, pilots: 16}
+estimate: {age_s: 0.005}
 nodes:
   - name: pssg
     fps: 30

@@ -2,7 +2,7 @@ description: Does the compression rate follow a fading link, and does accuracy h
 seed: 1
 duration_s: 30
 policy: {kind: pssg, target_accuracy: 0.90}
-estimate: {age_s: 0.002, error_db: 1, pilots: 32}
+estimate: {age_s: 0.002, error_db: 1}
 nodes:
   - name: walker  # from 3 m to 24 m and back, on a weak transmitter
     fps: 20

@@ -2,11 +2,11 @@
 
 import bisect
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from shared.belief import Belief
+from sensor_node.holding import Holder
 from shared.config.schema import methods
 from shared.config.schema.scenario import Node
 from shared.errors import InputError
@@ -20,9 +20,10 @@ class Context:
 
     node: Node
     lengths: list[int]
-    table: Floats  # over AWGN, with a known gain
-    pilot_loss: Floats  # the factor on it, when the edge estimates this node's gain from pilots
+    table: Floats  # over AWGN, with a known length and, if the code needs one, a known gain
+    pilot_loss: Floats  # the factor on it, for what this node's edge must find out for itself
     calibration_images: int
+    holder: Holder | None = None  # if the node holds to a plan
 
 
 class Choice(NamedTuple):
@@ -32,21 +33,27 @@ class Choice(NamedTuple):
     predicted_accuracy: float | None = None
     pauses: tuple[int, ...] = ()
     capped: bool = False  # whether the medium's budget made it shorter than wished
+    plan: int | None = None  # the announced plan that it follows
 
 
-class Policy(ABC):
+class Policy:
     """Each node has its own. A plugin's policy is built as `YourPolicy(context, **options)`."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
 
-    @abstractmethod
     def choose(self, grant: Grant, chances: Floats) -> Choice:
         """Called for each frame in order. `chances` is Pre-Net's table for this one image."""
+        raise InputError(f"{type(self).__name__} needs a `choose` or a `choose_each`.")
 
     @classmethod
-    def choose_each(cls, policies: list[Any], grants: list[Grant], chances: Floats) -> list[Choice]:
-        """`choose` for a batch, with each grant's own policy and `chances[frame]`."""
+    def choose_each(
+        cls, policies: list[Any], grants: list[Grant], chances: Floats, beliefs: Floats
+    ) -> list[Choice]:
+        """`choose` for a batch, with each grant's own policy and `chances[frame]`.
+
+        `beliefs` is the chance that each frame meets each SNR, as `[frames, SNR_GRID_DB]`.
+        """
         return list(map(cls.choose, policies, grants, chances))
 
 
@@ -61,47 +68,68 @@ class Fixed(Policy):
             raise InputError(
                 f"the model cannot send {wanted} symbols. It sends {', '.join(map(str, lengths))}."
             )
-        column = bisect.bisect_left(lengths, wanted)
-        self._symbols, self._accuracy = lengths[column], context.table[:, column]
+        self._choice = Choice(lengths[bisect.bisect_left(lengths, wanted)])
 
     def choose(self, grant: Grant, chances: Floats) -> Choice:
-        return Choice(self._symbols, float(at_snr(self._accuracy, grant.snr_estimate_db)))
+        return self._choice
 
 
-class TableLookup(Policy):
+class _ByBelief(Policy):
+    """Chooses by the link alone, for every frame or for every plan."""
+
+    @abstractmethod
+    def _decide(self, grant: Grant, belief: Floats) -> Choice: ...
+
+    @classmethod
+    def choose_each(
+        cls, policies: list[Any], grants: list[Grant], chances: Floats, beliefs: Floats
+    ) -> list[Choice]:
+        return list(map(cls._choose, policies, grants, beliefs))
+
+    def _choose(self, grant: Grant, belief: Floats) -> Choice:
+        if not (holder := self.context.holder):
+            return self._decide(grant, belief)
+        if holder.renews(grant):
+            usual = grant._replace(snr_estimate_db=float(belief @ SNR_GRID_DB))
+            holder.value = self._decide(usual, belief)._replace(plan=holder.plan)
+        choice: Choice = holder.value
+        return choice
+
+
+class TableLookup(_ByBelief):
     """The paper's eq. 9, which takes the estimate for the truth. Out of reach, it sends all."""
 
     def __init__(self, context: Context, spec: methods.TableLookup) -> None:
         super().__init__(context)
-        self._spec = spec
+        self._spec, self._table = spec, context.table * context.pilot_loss
 
-    def choose(self, grant: Grant, chances: Floats) -> Choice:
-        accuracy = at_snr(self.context.table, grant.snr_estimate_db - self._spec.margin_db)
+    def _decide(self, grant: Grant, belief: Floats) -> Choice:
+        accuracy = at_snr(self._table, grant.snr_estimate_db - self._spec.margin_db)
         enough = accuracy >= self._spec.target_accuracy
         column = int(enough.argmax()) if enough.any() else -1
         return Choice(self.context.lengths[column], float(accuracy[column]))
 
 
-class Incremental(Policy):
+class Incremental(_ByBelief):
     """Offers the whole code in rounds, each long enough to matter. The edge says when to stop.
 
-    A prefix that gives under half the target is hardly ever enough, so the node does not pay for
-    a round to ask. In a deep fade it asks after `FIRST_STEPS` anyway, so that the edge can give up.
+    Every answer costs airtime. So the node first asks after the prefix that gives most of the
+    target, and each later round adds a share of what has been sent.
     """
 
-    FIRST_STEPS = 4
+    FIRST_SHARE, GROWTH = 0.85, 0.5
 
     def __init__(self, context: Context, spec: methods.Incremental) -> None:
         super().__init__(context)
-        self._belief, self._spec = Belief(context.node), spec
+        self._spec = spec
 
-    def choose(self, grant: Grant, chances: Floats) -> Choice:
-        belief = self._belief.update(grant)
+    def _decide(self, grant: Grant, belief: Floats) -> Choice:
         step = 10 ** ((self._spec.step_db - float(belief @ SNR_GRID_DB)) / 10)
-        promising = belief @ self.context.table >= self._spec.target_accuracy / 2
+        curve = belief @ self.context.table
+        promising = curve >= self.FIRST_SHARE * min(self._spec.target_accuracy, curve[-1])
         *shorter, full = self.context.lengths
         pauses = [0]
         for length, may_do in zip(shorter, promising.tolist(), strict=False):
-            if length - pauses[-1] >= round(step) and (may_do or length >= self.FIRST_STEPS * step):
+            if may_do and length - pauses[-1] >= max(round(step), self.GROWTH * pauses[-1]):
                 pauses.append(length)
         return Choice(full, None, tuple(pauses[1:]))

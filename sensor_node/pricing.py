@@ -30,25 +30,21 @@ class Pricer:
         self.aim, self.debt, self.lost = aim, 0.0, 0.0
         self._sums, self._frames = np.zeros(len(PRICES), dtype=np.float32), 0
         self._ease = self._ease_variance = 0.0
-        self._place, self._carry = 1, 0.5
+        self._place = 1
 
-    def choose(self, accuracies: Floats, ease: float) -> int:
-        """An index into `PRICES`, given this frame's accuracy at each, less its `ease`.
+    def solve(self, accuracies: Floats, ease: float) -> tuple[int, float]:
+        """An index into `PRICES`, and how often the price before it should take its place.
 
+        `accuracies` is this frame's at each price, less its `ease`. Add to `debt` afterwards.
         `ease` is how much better than the mean this image would do with no channel. Easy and hard
         images mostly cancel, so their sum counts only beyond its standard deviation.
         """
         if self._frames == MEMORY_FRAMES:
-            self._sums, self._frames, self.debt = (
-                self._sums / 2,
-                self._frames // 2,
-                self.debt + self.lost / 2,
-            )
-            self.lost, self._ease, self._ease_variance = (
-                self.lost / 2,
-                self._ease / 2,
-                self._ease_variance / 4,
-            )
+            self._sums /= 2
+            self._frames //= 2
+            self.lost /= 2
+            self.debt += self.lost
+            self._ease, self._ease_variance = self._ease / 2, self._ease_variance / 4
         self._sums += accuracies
         self._frames += 1
         self._ease += ease
@@ -67,8 +63,5 @@ class Pricer:
             place += 1
         while (below := excess(place - 1)) >= 0 and place > 1:
             place, above = place - 1, below
-        # Alternate between the two prices on either side, in the ratio that gives just enough.
-        self._carry += min(max(above / max(above - below, 1e-12), 0.0), 1.0)
-        self._place, price, self._carry = place, place - int(self._carry), self._carry % 1
-        self.debt += self.aim - accuracies.item(price)
-        return price
+        self._place = place
+        return place, min(max(above / max(above - below, 1e-12), 0.0), 1.0)

@@ -6,14 +6,17 @@ over the SNRs that the frame may meet.
 """
 
 import bisect
+import math
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
+from sensor_node.holding import Holder
 from sensor_node.policies import Choice, Context, Policy
 from sensor_node.pricing import PRICES, Pricer
-from shared.belief import Belief
 from shared.config.schema import methods
+from shared.schemes.framing import PLAN_STEPS
 from shared.signals import Floats
 from shared.statistics import aim_for
 from shared.wire import Grant
@@ -27,39 +30,71 @@ class Pssg(Policy):
     def __init__(self, context: Context, spec: methods.Pssg) -> None:
         super().__init__(context)
         aim = aim_for(spec.target_accuracy, spec.margin, context.calibration_images)
-        self._pricer, self._belief = Pricer(aim), Belief(context.node)
+        self._pricer = Pricer(aim)
         self._allowance = 0.0  # symbols that the medium's budget has left
-
-    def choose(self, grant: Grant, chances: Floats) -> Choice:
-        return self.choose_each([self], [grant], chances[None])[0]
+        self._carry, self._capped = 0.5, False
+        self._budget: float | None = None
 
     @classmethod
     def choose_each(
-        cls, policies: list["Pssg"], grants: list[Grant], chances: Floats
+        cls, policies: list["Pssg"], grants: list[Grant], chances: Floats, beliefs: Floats
     ) -> list[Choice]:
-        """Only the price depends on a node's earlier choices, so the rest is done for all at once."""
-        context, pairs = policies[0].context, list(zip(policies, grants, strict=True))
-        weights = np.array([policy._belief.update(grant) for policy, grant in pairs])
-        losses = np.array([policy.context.pilot_loss for policy in policies])
-        curves = (weights[:, None] @ (chances * losses))[:, 0]
+        """Only the price depends on earlier choices, so the rest is done for all frames at once."""
+        context = policies[0].context
         eases = chances[:, -1, -1] - np.float32(context.table[-1, -1])
-        costs = _costs(tuple(context.lengths))
-        best = (curves[:, None] - costs).argmax(2)
+        losses = np.array([policy.context.pilot_loss for policy in policies])
+        curves = (beliefs[:, None] @ (chances * losses))[:, 0]
+        # The edge must be able to follow a plan, so within one no length depends on its image.
+        if held := [row for row, policy in enumerate(policies) if policy.context.holder]:
+            tables = context.table.astype(np.float32) * losses[held]
+            curves[held] = (beliefs[held, None] @ tables)[:, 0] + eases[held, None]
+        best = (curves[:, None] - _costs(tuple(context.lengths))).argmax(2)
         accuracies = np.take_along_axis(curves, best, 1) - eases[:, None]
-        choices = []
-        for row, (policy, grant) in enumerate(pairs):
-            pricer, columns, at_price = policy._pricer, best[row], accuracies[row]
-            for _, snr_db in grant.reports:
-                pricer.lost += pricer.aim * (snr_db is None)
-            if (allowed := policy._allowed_lengths(grant.budget_symbols)) <= columns[-1]:
-                columns = (curves[row, :allowed] - costs[:, :allowed]).argmax(1)
-                at_price = curves[row, columns] - eases[row]
-            price = pricer.choose(at_price, eases.item(row))
-            symbols = context.lengths[column := columns.item(price)]
-            policy._allowance = max(0.0, policy._allowance - symbols)
-            predicted = min(max(curves.item(row, column), 0.0), 1.0)
-            choices.append(Choice(symbols, predicted, (), column < best.item(row, price)))
-        return choices
+        return list(map(cls._choose, policies, grants, curves, best, accuracies, eases.tolist()))
+
+    def _choose(
+        self, grant: Grant, curve: Floats, best: NDArray[np.int64], accuracies: Floats, ease: float
+    ) -> Choice:
+        """`curve` is by length. `best` and `accuracies` are a column and its chance, by price."""
+        pricer, holder, lengths = self._pricer, self.context.holder, self.context.lengths
+        for _, snr_db in grant.reports:
+            pricer.lost += pricer.aim * (snr_db is None)
+        if holder:
+            place, share = pricer.solve(accuracies, ease)
+            column = self._follow_plan(holder, grant, best[place - 1 : place + 1], share)
+        else:
+            within = best
+            if (allowed := self._allowed_lengths(grant.budget_symbols)) <= best.item(-1):
+                within = (curve[:allowed] - _costs(tuple(lengths))[:, :allowed]).argmax(1)
+                accuracies = curve[within] - ease
+            place, share = pricer.solve(accuracies, ease)
+            price = place - self._takes_turn(share)
+            column = within.item(price)
+            self._capped = column < best.item(price)
+            self._allowance = max(0.0, self._allowance - lengths[column])
+        predicted = curve.item(column)
+        pricer.debt += pricer.aim - predicted + ease
+        plan = holder.plan if holder else None
+        return Choice(lengths[column], min(max(predicted, 0.0), 1.0), (), self._capped, plan)
+
+    def _takes_turn(self, share: float) -> bool:
+        """True for that share of the frames, evenly spread."""
+        turn, self._carry = divmod(self._carry + share, 1)
+        return turn > 0
+
+    def _follow_plan(
+        self, holder: Holder, grant: Grant, pair: NDArray[np.int64], share: float
+    ) -> int:
+        """A plan is a mean length, made up of the two lengths beside it. Returns a column."""
+        lengths, budget = self.context.lengths, grant.budget_symbols or math.inf
+        moved = grant.budget_symbols != self._budget and holder.plan >= 0
+        self._budget = grant.budget_symbols
+        if holder.renews(grant, moved and (self._capped or lengths[int(holder.value)] > budget)):
+            wished = share * lengths[pair[0]] + (1 - share) * lengths[pair[1]]
+            place = np.interp(min(wished, budget), lengths, range(len(lengths)))
+            holder.value, self._capped = round(place * PLAN_STEPS) / PLAN_STEPS, wished > budget
+            self._carry = 0.5
+        return int(holder.value) + self._takes_turn(holder.value % 1)
 
     def _allowed_lengths(self, budget_symbols: float | None) -> int:
         """A token bucket: a frame may use what the last few left unspent."""

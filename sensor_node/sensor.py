@@ -1,20 +1,25 @@
 """The sensor's role, without sockets: grants in, frames out, for any number of nodes."""
 
+import math
 from collections.abc import Iterator
-from functools import cache
 from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 
+from sensor_node.holding import Holder
 from sensor_node.policies import Choice, Context, Policy
+from shared.belief import Belief
 from shared.columns import Columns
 from shared.config.schema.scenario import Node, Scenario
+from shared.control import best_symbols
 from shared.data.camera import Camera
 from shared.data.source import Source
 from shared.errors import InputError, blaming
 from shared.plugins import Plugins
 from shared.schemes.base import Payload, Scheme
 from shared.schemes.catalogue import Schemes
+from shared.schemes.framing import Framing
 from shared.signals import Floats, normalise
 from shared.wire import (
     MAX_FRAME_SYMBOLS,
@@ -40,17 +45,25 @@ class Sensor:
         self._camera, self._source = camera, Source(scenario, camera.workload)
         self._schemes = Schemes(nodes, camera.model, plugins)
         self._policies: dict[int, Policy] = {}
-        bundle, tables = camera.workload.bundle, cache(_tables)
+        self._framings: dict[int, Framing] = {}
+        self._beliefs: dict[int, Belief] = {}
+        self._medium, bundle = scenario.medium, camera.workload.bundle
+        # Each node's last plan, and the symbols of the header that announces it.
+        self._announced: dict[int, tuple[int | None, int]] = {}
         for node in nodes:
-            if (scheme := self._schemes[node.index]).lengths:
-                known, pilot_loss = tables(scheme, node.gain_pilots)
+            scheme = self._schemes[node.index]
+            framing = self._framings[node.index] = Framing(node, scheme, scenario)
+            self._beliefs[node.index] = Belief(node, framing.holds, framing.steady)
+            if scheme.lengths:
+                known, holder = scheme.table(0), Holder(framing.steady) if framing.holds else None
+                loss = np.asarray(framing.page / np.maximum(known, 1e-3), dtype=np.float32)
                 context = Context(
-                    node, list(scheme.lengths), known, pilot_loss, bundle.table.images
+                    node, list(scheme.lengths), known, loss, bundle.table.images, holder
                 )
                 with blaming(node.key("policy")):
                     self._policies[node.index] = plugins.build(node.policy, Policy, context)
-        macs = [int(scheme.macs) for scheme in self._schemes.values()]
-        self.ready = Ready(bundle.fingerprint, camera.workload.fingerprint, macs)
+        outfits = [framing.outfit for framing in self._framings.values()]
+        self.ready = Ready(bundle.fingerprint, camera.workload.fingerprint, outfits)
 
     def handle(self, message: Grants) -> Iterator[Frames]:
         """Reply in batches, so that the channel can go on meanwhile."""
@@ -65,30 +78,46 @@ class Sensor:
     def _capture(self, scheme: Scheme, images: list[int], grants: list[Grant]) -> Frames:
         menu = scheme.menu(self._camera, images, grants)
         choices = [Choice(0)] * len(grants)
+        beliefs = np.array([self._beliefs[grant.node].update(grant) for grant in grants])
         if scheme.lengths:
             policies = [self._policies[grant.node] for grant in grants]
-            choices = type(policies[0]).choose_each(policies, grants, menu.chances)
+            choices = type(policies[0]).choose_each(policies, grants, menu.chances, beliefs)
             _check_choices(scheme, type(policies[0]).__name__, choices)
         payloads = menu.take([choice.symbols for choice in choices])
         ends = [
             [*map(int, choice.pauses or payload.pauses), np.size(payload.symbols)]
             for choice, payload in zip(choices, payloads, strict=True)
         ]
-        columns = (
-            [grant.node for grant in grants],
-            [grant.frame for grant in grants],
-            _on_air(payloads, ends),
-            ends,
-            [payload.header for payload in payloads],
-            [None if (p := c.predicted_accuracy) is None or p != p else float(p) for c in choices],
-            [choice.capped for choice in choices],
-        )
-        return Frames(Columns(Frame, columns))
+        parts = grants, choices, payloads, ends, _on_air(payloads, ends), beliefs
+        return Frames(Columns.of(Frame, map(self._frame, *parts)))
 
-
-def _tables(scheme: Scheme, pilots: int) -> tuple[Floats, Floats]:
-    known = scheme.table(0)
-    return known, np.asarray(scheme.table(pilots) / np.maximum(known, 1e-3), dtype=np.float32)
+    def _frame(
+        self,
+        grant: Grant,
+        choice: Choice,
+        payload: Payload,
+        ends: list[int],
+        symbols: bytes,
+        belief: Floats,
+    ) -> tuple[Any, ...]:
+        """The fields of a `Frame`. Its header is sized by what the node believes of its link."""
+        framing, plan = self._framings[grant.node], None if payload.header else choice.plan
+        bits, window = framing.header(ends, payload.header, plan is not None)
+        announced, header_symbols = self._announced.get(grant.node, (None, 0))
+        if not bits:
+            header_symbols = 0
+        elif plan is None or plan != announced:
+            worth = self._medium.control_worth * (ends[0] + bits)
+            # A code with a gap needs that much more energy, which is a length where SNR is low.
+            header_symbols = math.ceil(best_symbols(bits, belief, worth) * self._medium.control_gap)
+            self._announced[grant.node] = plan, header_symbols
+        predicted = choice.predicted_accuracy
+        return (
+            grant.node, grant.frame, symbols, ends, payload.header,
+            None if predicted is None or math.isnan(predicted) else float(predicted),
+            choice.capped, framing.pilots(ends), bits, header_symbols, plan, window,
+            int(payload.extra_macs),
+        )  # fmt: skip
 
 
 def _check_choices(scheme: Scheme, policy: str, choices: list[Choice]) -> None:

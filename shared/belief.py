@@ -1,7 +1,7 @@
 """What a sensor can infer about the SNR that its next frame will meet, from its past estimates."""
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -10,9 +10,10 @@ from shared.config.schema.scenario import Node
 from shared.signals import Floats, from_db, grid_weights, to_db
 from shared.wire import Grant
 
-MEMORY_FRAMES = 24
-# The mean of a Rayleigh-faded SNR in dB lies this far below the dB of its mean.
-RAYLEIGH_OFFSET_DB = 2.507
+# How many estimates are averaged.
+MEMORY, STEADY_MEMORY = 24, 2000
+# The usual error that a beacon's noise adds to an estimate.
+BEACON_DB = 0.6
 
 # Evenly spread points of a circular Gaussian and of a real one, in unrelated orders.
 _POINTS = np.arange(256)
@@ -23,42 +24,64 @@ _NORMAL = np.array([NormalDist().inv_cdf((point * 107 % 256 + 0.5) / 256) for po
 class Belief:
     """Call `update` with each grant.
 
-    `centre_db` is then the estimate with its noise filtered, and `mean_db` the recent mean.
+    A node that `holds` a plan cannot follow the fades, so it gets the law of them all. On a
+    `steady` link no estimate is ever forgotten.
     """
 
-    def __init__(self, node: Node) -> None:
-        self._scattered_share = node.scattered_share
-        self._error_db = node.estimate.error_db
-        self._frames, self.mean_db, self._variance = 0, 0.0, 0.0
-        self.centre_db, self.trust = 0.0, 1.0
+    def __init__(self, node: Node, holds: bool = False, steady: bool = False) -> None:
+        self._scattered_share, self._holds = node.scattered_share, holds
+        self._error_db = math.hypot(
+            node.estimate.error_db, BEACON_DB * (not node.estimate.is_exact)
+        )
+        self._steady, self._memory = steady, STEADY_MEMORY if steady else MEMORY
+        self._estimates, self._mean_db, self._variance = 0, 0.0, 0.0
+        self._weights = fade_law(0.0, 1.0)
 
     def update(self, grant: Grant) -> Floats:
         """The probability of each SNR in `SNR_GRID_DB`."""
-        estimate_db = min(max(grant.snr_estimate_db, -60.0), 60.0)
-        self._frames += 1
-        step, surprise = 1 / min(self._frames, MEMORY_FRAMES), estimate_db - self.mean_db
-        self.mean_db += step * surprise
-        self._variance += step * (surprise * (estimate_db - self.mean_db) - self._variance)
-        share, noise = self._scattered_share, self._error_db**2
-        # Estimates that vary no more than their error come from a steady link, and are averaged.
-        self.trust = 1 - noise / max(self._variance, noise) if noise and not share else 1.0
-        self.centre_db = self.mean_db + self.trust * (estimate_db - self.mean_db)
-        spread_db = self._error_db * math.sqrt(max(self.trust, step))
-        if not share:
-            return _weights(round(20 * self.centre_db), -9999, round(5 * spread_db))
+        if grant.fresh:
+            self._weights = self._learn(
+                min(max(grant.snr_estimate_db, -60.0), 60.0), grant.correlation
+            )
+        return self._weights
+
+    def _learn(self, estimate_db: float, rho: float) -> Floats:
+        self._estimates += 1
+        step, surprise = 1 / min(self._estimates, self._memory), estimate_db - self._mean_db
+        self._mean_db += step * surprise
+        self._variance += step * (surprise * (estimate_db - self._mean_db) - self._variance)
+        if not (share := self._scattered_share):
+            # Estimates that vary no more than their error show a steady link, and are averaged.
+            noise = self._error_db**2
+            trust = 1 - noise / max(self._variance, noise) if noise else 1.0
+            trust *= not self._steady
+            centre_db = self._mean_db + trust * (estimate_db - self._mean_db)
+            spread_db = self._error_db * math.sqrt(max(trust, step))
+            return _weights(round(20 * centre_db), -9999, round(5 * spread_db))
+        mean_db = self._mean_db + _log_mean_gap_db(share)
+        if self._holds:
+            return fade_law(mean_db, share)
 
         # Given the earlier gain, the later is Rician about the part that has stayed.
-        mean, rho = 10 ** ((self.mean_db + RAYLEIGH_OFFSET_DB * share) / 10), grant.correlation
-        kept = (1 - rho) * math.sqrt(mean * (1 - share)) + rho * 10 ** (self.centre_db / 20)
-        kept_db, fresh_db = (
-            10 * math.log10(max(p, 1e-9)) for p in (kept**2, mean * share * (1 - rho**2))
-        )
-        return _weights(5 * round(4 * kept_db), 10 * round(2 * fresh_db), round(5 * spread_db))
+        mean = 10 ** (mean_db / 10)
+        kept = (1 - rho) * math.sqrt(mean * (1 - share)) + rho * 10 ** (estimate_db / 20)
+        kept_db = 10 * math.log10(kept * kept + 1e-9)
+        fresh_db = 10 * math.log10(mean * share * (1 - rho * rho) + 1e-9)
+        return _weights(5 * round(4 * kept_db), 5 * round(4 * fresh_db), round(5 * self._error_db))
 
-    def filter_report(self, report_db: float, centre_db: float, trust: float) -> float:
-        """A later measurement of a frame's SNR, given `centre_db` and `trust` as they were then."""
-        explained = abs(report_db - centre_db) < 4 * self._error_db
-        return centre_db + trust * (report_db - centre_db) if explained else report_db
+
+def fade_law(mean_db: float, scattered_share: float) -> Floats:
+    """The probability of each SNR in `SNR_GRID_DB`, over all the fades of a link."""
+    parts = (1 - scattered_share, scattered_share)
+    kept, fresh = (round(20 * mean_db + 200 * math.log10(part + 1e-30)) for part in parts)
+    return _weights(kept, fresh, 0)
+
+
+@cache
+def _log_mean_gap_db(scattered_share: float) -> float:
+    """How far the mean of a faded SNR in dB lies below the dB of its mean: 2.5 for Rayleigh."""
+    gains = math.sqrt(1 - scattered_share) + math.sqrt(scattered_share) * _SCATTER
+    return -float(to_db(np.abs(gains) ** 2).mean())
 
 
 @lru_cache(maxsize=2**14)

@@ -17,12 +17,12 @@ import math
 from functools import cache, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-MAX_BITS = 8192
-LOWEST_SINR_DB = -25.0
+from shared.signals import SNR_GRID_DB, Floats, from_db
 
-_LOWEST_SINR = 10 ** (LOWEST_SINR_DB / 10)
-_STEPS_PER_DECADE = 200
+MAX_BITS = 16_384
+
 # Beyond this many bits the packing bound is the greater law, at any error rate that matters.
 _ORTHOGONAL_BITS = 16
 _ENERGY_STEP, _ENERGIES = 0.5, 160
@@ -40,44 +40,22 @@ def error_rate(bits: int, symbols: int, sinr: float) -> float:
     return packed if packed > error else error
 
 
-def symbols_for(bits: int, sinr: float, error: float) -> int:
-    """The fewest symbols that hold `error_rate` to `error`, at the SINR that the sender believes.
+def best_symbols(bits: int, belief: Floats, worth: float) -> int:
+    """The length that minimises `symbols + worth * chance of loss`.
 
-    That is rounded down to a twentieth of a dB, and counts as at least `LOWEST_SINR_DB`.
+    `belief` is the chance of each SINR in `SNR_GRID_DB`, as the sender sees it, and `worth` what a
+    loss costs, in symbols. A word that is hopeless anyway is thus sent short.
     """
-    step = math.floor(_STEPS_PER_DECADE * math.log10(sinr if sinr > _LOWEST_SINR else _LOWEST_SINR))
-    return _least_symbols(bits, step, error)
+    lengths, errors = _choices(bits)
+    return int(lengths[(lengths + worth * (errors @ belief)).argmin()])
 
 
-def bit_error_rate(symbols: int, sinr: float) -> float:
-    """The chance that one bit is misheard, by a receiver that has just heard a phase reference.
-
-    The bit is antipodal. The reference, such as a beacon, met the same gain and is taken to be no
-    longer than the bit, so it is as noisy: this is differential phase-shift keying. On-off keying
-    at the same peak power needs four times the symbols. With no reference, use `error_rate`.
-    """
-    return 0.5 * math.exp(-symbols * sinr)
-
-
-def symbols_for_bit(sinr: float, error: float) -> int:
-    """As `symbols_for`, for `bit_error_rate`."""
-    return max(1, math.ceil(-math.log(2 * error) / max(sinr, _LOWEST_SINR)))
-
-
-@lru_cache(maxsize=2**16)
-def _least_symbols(bits: int, step: int, error: float) -> int:
-    if not 0 < error < 1:
-        raise ValueError(f"an error rate must lie between 0 and 1, and is {error}")
-    sinr = 10 ** (step / _STEPS_PER_DECADE)
-    short, enough = 1, 2
-    while error_rate(bits, enough, sinr) > error:
-        short, enough = enough, 2 * enough
-    while enough - short > 1:
-        middle = (short + enough) // 2
-        short, enough = (
-            (middle, enough) if error_rate(bits, middle, sinr) > error else (short, middle)
-        )
-    return enough
+@lru_cache(maxsize=256)
+def _choices(bits: int) -> tuple[NDArray[np.int64], Floats]:
+    """Lengths a tenth apart, and their error rates as `[lengths, SNR_GRID_DB]`."""
+    lengths = np.unique(np.geomspace(2, 64 * (bits + 16), 80).round().astype(np.int64))
+    sinrs = from_db(SNR_GRID_DB).tolist()
+    return lengths, np.array([[error_rate(bits, n, s) for s in sinrs] for n in lengths.tolist()])
 
 
 @lru_cache(maxsize=2**14)

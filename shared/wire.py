@@ -22,6 +22,8 @@ SYMBOL_BYTES = 8
 
 Bytes = Annotated[bytes, Strict()]
 Count = Annotated[int, Field(ge=0)]
+Length = Annotated[int, Field(ge=0, le=MAX_FRAME_SYMBOLS)]
+Reports = Literal["none", "losses", "snr"]
 
 
 class Hello(NamedTuple):
@@ -42,12 +44,21 @@ class Welcome(NamedTuple):
     notes: list[str]
 
 
+class Outfit(NamedTuple):
+    """What a node's scheme and policy ask of its hardware and of the edge."""
+
+    macs: Count  # operations for every frame
+    beacon_share: float | None = 0.0  # of its airtime, or None for a beacon before every frame
+    reports: Reports = "none"
+    budget_below: Count = 0  # it is told a budget only if that is under so many symbols
+
+
 class Ready(NamedTuple):
     """A peer has loaded its model and images."""
 
     model_fingerprint: str
     data_fingerprint: str
-    macs: list[Count] = []  # operations for one frame, for each of a sensor's nodes
+    outfits: list[Outfit] = []  # for each of a sensor's nodes
 
 
 class Grant(NamedTuple):
@@ -59,6 +70,7 @@ class Grant(NamedTuple):
     correlation: float  # of the scattered part of the gain, between the estimate and the frame
     budget_symbols: float | None  # the mean payload that the medium can afford this node
     reports: list[tuple[Count, float | None]]  # earlier frames: the SNR they met, or None if lost
+    fresh: bool = True  # whether the estimate is new, and not the last one again
 
 
 class Grants(NamedTuple):
@@ -77,6 +89,12 @@ class Frame(NamedTuple):
     header: Bytes
     predicted_accuracy: float | None
     capped: bool = False  # whether the medium's budget made it shorter than the policy wished
+    pilots: list[Length] = []  # for each segment, or none at all
+    header_bits: Annotated[int, Field(ge=0, le=16 * MAX_HEADER_BYTES)] = 0
+    header_symbols: Length = 0
+    plan: Count | None = None  # the header announces this plan, and goes only until it is heard
+    window: Length = 0  # how far the edge listens, if it is not told the length
+    extra_macs: Count = 0
 
 
 class Frames(NamedTuple):
@@ -86,7 +104,10 @@ class Frames(NamedTuple):
 
 
 class Segment(NamedTuple):
-    """Received symbols, with the edge's estimate of the gain from `pilots` (0 if it is exact)."""
+    """Received symbols, with the edge's estimate of the gain from `pilots`.
+
+    With no pilots the gain is exact under `estimate: perfect`, and otherwise 0.
+    """
 
     node: Count
     frame: Count
@@ -99,6 +120,7 @@ class Segment(NamedTuple):
     asks: bool  # whether the sensor has more, and waits for an answer
     fade_cycles: float = 0.0  # Doppler shift times time, which tells how alike two gains are
     scattered_share: float = 0.0  # of the gain's power: the part that fades
+    delimited: bool = True  # if not, the edge has no length, and noise runs on past the frame
 
 
 # What became of one frame. It goes to the records, and never to the classifier. It happened when

@@ -22,7 +22,7 @@ from shared.config.yaml_file import dump_yaml
 from shared.data.camera import Camera
 from shared.data.workload import Workload
 from shared.plugins import Plugins
-from shared.wire import Answers, Frame, Frames
+from shared.wire import Answers, Frame, Frames, Outfit
 from ssac.launch.launcher import child_environment
 from ssac.launch.preflight import preflight
 
@@ -37,16 +37,24 @@ def write_yaml(path, document):
     return path
 
 
-def drive_channel(document, symbols=(1,), ends=None, macs=0, more=True):
-    """Run the channel with a sensor that always sends `symbols`. Gives what it puts out."""
+def drive_channel(document, symbols=(1,), ends=None, macs=0, more=True, outfit=None, **fields):
+    """Run the channel with a sensor that always sends `symbols`. Gives what it puts out.
+
+    `fields` are those of every `Frame`. By default it has no header, pilots, beacon or report.
+    """
     scenario = load_scenario(document)
-    simulation = Simulation(Deployment(scenario, Plugins()), dict.fromkeys(range(10_000), macs))
+    simulation = Simulation(
+        Deployment(scenario, Plugins()), dict.fromkeys(range(10_000), Outfit(macs, **outfit or {}))
+    )
     content = np.asarray(symbols, dtype=np.complex64).tobytes()
     segments, outcomes, grants = [], [], []
 
     def sensor(message):
         grants.extend(rows := message.grants.rows())
-        frames = [Frame(*grant[:2], content, ends or [len(symbols)], b"", None) for grant in rows]
+        frames = [
+            Frame(*grant[:2], content, ends or [len(symbols)], b"", None, **fields)
+            for grant in rows
+        ]
         yield Frames(Columns.of(Frame, frames))
 
     def edge(deliveries):

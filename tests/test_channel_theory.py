@@ -79,7 +79,7 @@ def test_level_crossing_rate_follows_the_nodes_speed(level):
 
 @pytest.mark.parametrize("snr_db", [0, 7])
 def test_qpsk_error_rate_over_awgn(snr_db):
-    segments, _, _ = drive_channel(one_node(snr_db, 100), QPSK)
+    segments, _, _ = drive_channel(one_node(snr_db, 100, estimate="perfect"), QPSK)
     assert bit_error_rate(segments) == pytest.approx(stats.norm.sf(10 ** (snr_db / 20)), rel=0.04)
 
 
@@ -92,18 +92,21 @@ def test_qpsk_error_rate_over_rayleigh(snr_db):
 
 
 def test_pilots_leave_an_error_of_the_noise_variance_over_their_number():
-    def gains(estimate):
-        segments, _, _ = drive_channel(one_node(3, 400, "rayleigh", estimate=estimate))
+    def gains(estimate, **fields):
+        segments, _, _ = drive_channel(one_node(3, 400, "rayleigh", estimate=estimate), **fields)
         return np.array([complex(segment.gain_real, segment.gain_imag) for segment in segments])
 
-    error = gains({"pilots": 4}) - gains("perfect")
+    error = gains("measured", pilots=[4]) - gains("perfect")
     assert np.mean(np.abs(error) ** 2) == pytest.approx(10**-0.3 / 4, rel=0.05)
 
 
 def test_the_estimate_is_the_past_snr_plus_its_error():
     estimate = {"age_s": 0.1, "error_db": 2}
     _, frames, _ = drive_channel(
-        one_node(0, 300, {"kind": "rayleigh", "doppler_hz": 3}, estimate=estimate)
+        one_node(
+            0, 300, {"kind": "rayleigh", "doppler_hz": 3}, estimate=estimate, edge_power_dbm=80
+        ),
+        outfit={"beacon_share": None},
     )
     error_db = frames.snr_estimate_db[1:].to_numpy() - frames.snr_db[:-1].to_numpy()
     assert (error_db.mean(), error_db.std()) == pytest.approx((0, 2), abs=0.1)

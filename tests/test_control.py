@@ -4,14 +4,8 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from shared.control import (
-    LOWEST_SINR_DB,
-    MAX_BITS,
-    bit_error_rate,
-    error_rate,
-    symbols_for,
-    symbols_for_bit,
-)
+from shared.belief import fade_law
+from shared.control import MAX_BITS, best_symbols, error_rate
 
 WORDS = 20_000
 
@@ -64,7 +58,7 @@ def test_no_word_beats_the_sphere_packing_bound(bits, symbols):
 
 
 def test_a_long_word_needs_a_little_more_than_shannon_says():
-    assert 1.15 * 4096 < symbols_for(4096, 1.0, 1e-3) < 1.3 * 4096
+    assert error_rate(4096, 4710, 1.0) > 1e-3 > error_rate(4096, 5325, 1.0)
 
 
 @pytest.mark.parametrize("bits", [1, 4, 16, 300])
@@ -73,28 +67,19 @@ def test_one_symbol_or_no_signal_leaves_a_guess(bits):
     assert (error_rate(bits, 1, 1e9), error_rate(bits, 12, 0.0)) == (guess, guess)
 
 
-@pytest.mark.parametrize("bits", [1, 2, 5, 16, 64, MAX_BITS])
-@pytest.mark.parametrize("sinr", [0.01, 0.1, 1.0, 10.0, 1e4])
-def test_a_sender_takes_the_fewest_symbols_that_will_do(bits, sinr):
-    symbols = symbols_for(bits, sinr, 0.01)
-    assert error_rate(bits, symbols, sinr) <= 0.01 < error_rate(bits, symbols - 1, sinr)
-    short = symbols_for_bit(sinr, 0.01)
-    assert bit_error_rate(short, sinr) <= 0.01 < bit_error_rate(short - 1, sinr)
+@pytest.mark.parametrize(("snr_db", "worth"), [(-10, 1000), (-5, 100), (0, 200)])
+def test_a_sender_weighs_a_words_length_against_its_loss(snr_db, worth):
+    # One bit is lost half of exp(-n sinr / 2) of the time, which gives the best n in closed form.
+    sinr = 10 ** (snr_db / 10)
+    best = 2 / sinr * np.log(worth * sinr / 4)
+    assert best_symbols(1, fade_law(snr_db, 0.0), worth) == pytest.approx(best, rel=0.07)
 
 
-def test_a_hopeless_link_counts_as_the_lowest_sinr():
-    assert symbols_for(4, 0.0, 0.01) == symbols_for(4, 10 ** (LOWEST_SINR_DB / 10), 0.01) < 4000
+def test_fades_lengthen_a_word_and_a_hopeless_one_is_sent_short():
+    assert best_symbols(8, fade_law(5, 1.0), 300) > 2 * best_symbols(8, fade_law(5, 0.0), 300)
+    assert best_symbols(8, fade_law(-25, 0.0), 300) == 2
 
 
-def test_an_answer_errs_as_differential_keying_does():
-    rng = np.random.default_rng(0)
-    reference, answer = (np.sqrt(0.5) * 1j + noise(rng, 2, WORDS, 4)).sum(2)
-    measured = np.mean((answer * reference.conj()).real < 0)
-    assert bit_error_rate(4, 0.5) == pytest.approx(measured, rel=0.08)
-
-
-def test_impossible_requests_are_refused():
-    with pytest.raises(ValueError, match="1 to 8192 bits"):
-        error_rate(0, 4, 1.0)
-    with pytest.raises(ValueError, match="between 0 and 1"):
-        symbols_for(4, 1.0, 0.0)
+def test_an_impossible_word_is_refused():
+    with pytest.raises(ValueError, match="bits"):
+        error_rate(MAX_BITS + 1, 10, 1.0)

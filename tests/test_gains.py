@@ -11,8 +11,10 @@ ROUNDS, PILOTS = 4, 8
 
 
 def frames_of_ones(snr_db, fading, duration_s=200):
-    document = one_node(snr_db, duration_s, fading, feedback={"delay_s": 0.001})
-    segments, _, _ = drive_channel(document, [1] * ROUNDS, list(range(1, ROUNDS + 1)))
+    document = one_node(snr_db, duration_s, fading, feedback={"delay_s": 0.001}, edge_power_dbm=80)
+    segments, _, _ = drive_channel(
+        document, [1] * ROUNDS, list(range(1, ROUNDS + 1)), pilots=[PILOTS] * ROUNDS
+    )
     return [segments[start : start + ROUNDS] for start in range(0, len(segments), ROUNDS)]
 
 

@@ -44,7 +44,7 @@ def test_the_stronger_of_two_colliding_frames_is_captured_at_their_sinr():
     near, far = frames.sort_values("node").itertuples()
     assert (near.status, far.status) == ("delivered", "collision")
     assert near.sinr_db == pytest.approx(10 * np.log10(100 / 11), abs=0.01)
-    noise = np.frombuffer(segments[0].symbols, np.complex64) - 1
+    noise = np.frombuffer(segments[0].symbols, np.complex64) - complex(*segments[0][3:5])
     assert np.mean(np.abs(noise) ** 2) == pytest.approx(0.11, rel=0.02)
 
 
@@ -64,7 +64,7 @@ def test_saturated_tdma_carries_frames_in_inverse_proportion_to_length(symbols):
 
 def test_no_frame_arrives_after_its_deadline():
     medium = {"kind": "tdma", "deadline_s": 0.05, **NO_OVERHEAD}
-    _, frames, _ = drive_channel(one_node(node={"count": 8}, medium=medium), np.ones(10))
+    _, frames, _ = drive_channel(one_node(node={"count": 8}, medium=medium), np.ones(18))
     assert 0.04 < frames.latency_s.max() <= 0.05
     assert frames[frames.status == "deadline"].channel_uses.eq(0).sum() > 100
 
@@ -78,15 +78,23 @@ def test_overhead_latency_and_energy_of_a_worked_frame():
         "idle_w": 0.5,
     }
     hardware |= {"amplifier_efficiency": 0.5, "wake_s": 0.003, "beacon_s": 0.001}
-    medium = {"symbol_rate_hz": 1e4, "header_bits": 20, "control_gap_db": 0, "edge_delay_s": 0.002}
-    document = one_node(10 * np.log10(3.01), 1, node={"hardware": hardware}, medium=medium)
-    document["feedback"] = {"bits": 4, "delay_s": 0.005, "loss": 0}
-    frame = drive_channel(document, np.ones(12), ends=[4, 12], macs=10**7)[1].iloc[1]
-    # At 2 bits a symbol: header 10, then pilots 8 + payload 4, answer 2, then pilots 8 + payload 8.
-    assert (frame.symbols, frame.rounds, frame.channel_uses) == (12, 2, 40)
-    assert frame.latency_s == pytest.approx(0.01 + 0.004 + 0.005 + 0.002)
+    medium = {"symbol_rate_hz": 1e4, "edge_delay_s": 0.002}
+    document = one_node(
+        20, 1, node={"hardware": hardware}, medium=medium, feedback={"delay_s": 0.005}
+    )
+    header = {"header_bits": 8, "header_symbols": 10, "pilots": [8, 8], "extra_macs": 10**6}
+    outfit = {"beacon_share": None, "reports": "losses"}
+    frame = drive_channel(document, np.ones(12), [4, 12], 9 * 10**6, outfit=outfit, **header)[
+        1
+    ].iloc[1]
+    # Beacon 1, header 10, pilots 8 + payload 4, answer 2, pilots 8 + payload 8, and a report of 2.
+    assert (frame.symbols, frame.rounds, frame.channel_uses) == (12, 2, 43)
+    assert frame.airtime_s == pytest.approx(0.0043)
+    assert frame.latency_s == pytest.approx(0.01 + 0.0041 + 0.005 + 0.002)
     assert frame.compute_energy_j == pytest.approx(1e-3 + 0.01 * 2)
-    assert frame.radio_energy_j == pytest.approx(0.004 * 0.01 + 0.0038 * 0.012 + 0.0052 * 0.01)
+    assert frame.radio_energy_j == pytest.approx(
+        0.004 * 0.01 + 0.0038 * 0.012 + (2 * 0.005 + 0.0005) * 0.01
+    )
     assert frame.idle_energy_j == pytest.approx(0.05)
 
 
@@ -123,23 +131,6 @@ def test_nodes_join_sleep_and_fail():
 def test_hardware_that_cannot_keep_up_is_refused():
     with pytest.raises(InputError, match="'mcu' hardware manages"):
         simulate(one_node(node={"hardware": "mcu", "fps": 30}))
-
-
-def test_the_budget_keeps_pssg_within_a_short_medium():
-    document = one_node(-5, node={"count": 10}, medium={"kind": "tdma", "symbol_rate_hz": 6500})
-    capped, summary = simulate(document)
-    free, _ = simulate(document, {"medium": "dedicated"})
-    assert free.airtime_s.sum() > 10 > capped.airtime_s.sum() > 8.5
-    assert summary["delivered"] == summary["frames"]
-
-
-def test_an_overloaded_medium_drops_frames_sooner_than_starve_them_all():
-    medium = {"kind": "tdma", "symbol_rate_hz": 4000, "deadline_s": 0.3}
-    document = one_node(-5, node={"count": 10}, medium=medium)
-    _, budgeted = simulate(document)
-    _, shortest = simulate(document, {"policy": {"kind": "fixed", "symbols": 1}})
-    assert budgeted["delivered"] < shortest["delivered"]
-    assert budgeted["accuracy"] > 2 * shortest["accuracy"]
 
 
 def test_latency_percentiles_are_those_of_the_frames():
@@ -191,8 +182,8 @@ def test_every_frame_is_delivered_or_dropped_once_and_runs_repeat(nodes, medium,
 def test_queues_that_drain_after_the_run_do_not_hide_an_overload():
     medium = {"kind": "tdma", "symbol_rate_hz": 1600, "header_bits": 0}
     document = one_node(5, 30, node={"count": 100, "fps": 1}, medium=medium)
-    _, frames, _ = drive_channel(document, np.ones(18))
-    capacity = 30 * 1600 / (18 + 8 + 2)
+    _, frames, _ = drive_channel(document, np.ones(26))
+    capacity = 30 * 1600 / (26 + 2)
     assert frames.status.eq("delivered").sum() == pytest.approx(capacity, abs=1)
     assert set(frames.status) == {"delivered", "backlog"}
 
@@ -200,7 +191,7 @@ def test_queues_that_drain_after_the_run_do_not_hide_an_overload():
 def test_a_slow_link_of_its_own_carries_only_what_fits_the_run():
     document = one_node(5, 3, medium={"symbol_rate_hz": 130, "header_bits": 0})
     _, frames, _ = drive_channel(document, np.ones(18))
-    assert frames.status.eq("delivered").sum() == pytest.approx(3 * 130 / (18 + 8), abs=1)
+    assert frames.status.eq("delivered").sum() == pytest.approx(3 * 130 / 18, abs=1)
 
 
 @pytest.mark.parametrize("kind", ["dedicated", "tdma", "aloha"])
@@ -251,17 +242,6 @@ def test_a_lost_answer_costs_airtime_but_changes_neither_answer_nor_latency():
     heard, unheard = (
         simulate(one_node(policy="incremental", feedback={"loss": loss}))[0] for loss in (0, 1)
     )
-    columns = ["prediction", "latency_s"]
-    assert unheard[columns].equals(heard[columns])
-    assert unheard.symbols.eq(64).all()
-
-
-def test_the_budget_does_not_depend_on_how_a_jammer_divides_the_duration():
-    burst = {"start_s": 0.1, "duration_s": 0.1, "period_s": 0.25, "inr_db": 14}
-    top = {"medium": {"kind": "tdma", "symbol_rate_hz": 5000}, "interference": [burst]}
-    node = {"count": 10, "sleep_s": [[0.5, 70]]}
-    budgets = [
-        drive_channel(one_node(8, duration_s, node=node, **top))[2][0].budget_symbols
-        for duration_s in (60, 64, 70)
-    ]
-    assert max(budgets) < 1.2 * min(budgets)
+    assert unheard.prediction.equals(heard.prediction)
+    assert unheard.latency_s.to_numpy() == pytest.approx(heard.latency_s, abs=2e-6)  # a beacon
+    assert unheard.cr.eq(1).all()

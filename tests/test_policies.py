@@ -96,7 +96,7 @@ def test_policies_meet_the_same_images_and_fades():
 
 @pytest.mark.parametrize("correlation", [0.0, 0.9])
 def test_belief_is_the_rician_law_of_the_next_gain(correlation):
-    node = load_scenario(one_node(fading="rayleigh", estimate={"error_db": 0})).expand()[0]
+    node = load_scenario(one_node(fading="rayleigh", estimate="perfect")).expand()[0]
     belief = Belief(node)
     for _ in range(5):
         weights = belief.update(Grant(0, 0, 5 - 2.507, correlation, None, []))

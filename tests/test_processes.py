@@ -16,7 +16,18 @@ from shared import wire
 from shared.columns import Columns
 from shared.data.source import image_index
 from shared.transport.keys import make_keys, secure
-from shared.wire import Answers, Deliveries, End, Frame, Frames, Grants, Hello, Ready, Welcome
+from shared.wire import (
+    Answers,
+    Deliveries,
+    End,
+    Frame,
+    Frames,
+    Grants,
+    Hello,
+    Outfit,
+    Ready,
+    Welcome,
+)
 from tests.helpers import (
     command,
     fashion_camera,
@@ -72,7 +83,11 @@ class Impostor:
         workload = fashion_camera().workload
         self.send(Hello(role))
         assert isinstance(self.receive(), Welcome)
-        self.send(Ready(model or workload.bundle.fingerprint, workload.fingerprint, list(macs)))
+        self.send(
+            Ready(
+                model or workload.bundle.fingerprint, workload.fingerprint, list(map(Outfit, macs))
+            )
+        )
         return self
 
     def collect(self):

@@ -39,7 +39,7 @@ def test_a_damaged_message_is_sound_or_refused(message, place, removed, inserted
 
 
 def grants(estimates, version=wire.VERSION):
-    return msgpack.packb([version, "Grants", [[[0], [0], estimates, [1.0], [None], [[]]]]])
+    return msgpack.packb([version, "Grants", [[[0], [0], estimates, [1.0], [None], [[]], [True]]]])
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_an_unsound_frame_is_rejected_and_counted(symbols, ends):
     frames = [Frame(0, n, ONES.tobytes(), [1, 4], b"", None) for n in range(3)]
     frames[1] = frames[1]._replace(symbols=symbols.tobytes(), ends=ends)
     for frame in frames:
-        exchange.grant(*frame[:2], 0.0, 1.0, None, [])
+        exchange.grant(*frame[:2], 0.0, 1.0, None, [], True)
     assert exchange.put_frames(Frames(Columns.of(Frame, frames))) == 0
     for frame in frames:
         exchange.frames.need(frame[:2], replies.append)

@@ -94,7 +94,7 @@ def channel(_: Workload) -> Iterator[Ratio]:
 
         def work(start: int) -> None:
             gains = enumerate(fading.gain(start + np.arange(batch) / 10).tolist())
-            sent = [Sent(0, n, content, 0, n, gain, 0.1, 8, b"", False) for n, gain in gains]
+            sent = [Sent(0, n, content, 0, n, gain, 0.1, 8, False, b"", False) for n, gain in gains]
             Analog.observe(Columns.of(Sent, sent))
 
         return each_s(work, 200) / batch
@@ -156,7 +156,7 @@ from shared.config.scenario_file import load_scenario
 from shared.data.workload import open_workload
 scenario = load_scenario("fading_walk", [("model", sys.argv[1]), ("data", sys.argv[2] or None)])
 sensor = Sensor(scenario, scenario.expand()[:1], Camera(open_workload(scenario)), Plugins())
-list(sensor.handle(Grants(Columns.of(Grant, [(0, 0, 0.0, 1.0, None, [])]))))"""
+list(sensor.handle(Grants(Columns.of(Grant, [(0, 0, 0.0, 1.0, None, [], True)]))))"""
 
 
 def start_up(workload: Workload) -> Iterator[Ratio]:

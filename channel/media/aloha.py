@@ -10,13 +10,10 @@ from shared.config.schema.scenario import Scenario
 class Aloha(Medium):
     """Overlapping bursts add to each other's noise, and only a far stronger one survives."""
 
-    acknowledges = True
+    collides = True
 
     def __init__(self, scenario: Scenario, spec: network.Aloha) -> None:
         super().__init__(scenario, spec)
-        self.header_bits += (
-            sum(group.count for group in scenario.nodes) - 1
-        ).bit_length()  # address
         self._slot_s, self._backoff_slots = (
             spec.slot_symbols / self.symbol_rate_hz,
             spec.backoff_slots,

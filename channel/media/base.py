@@ -3,11 +3,9 @@
 import math
 from dataclasses import dataclass, field
 
+from channel.media.budgets import Budgets
 from shared.config.schema import network
 from shared.config.schema.scenario import Scenario
-from shared.signals import SNR_GRID_DB
-
-_LEAST_SINR = 10 ** (float(SNR_GRID_DB[0]) / 10)
 
 
 @dataclass(slots=True)
@@ -24,26 +22,28 @@ class Burst:
 class Medium:
     """A channel for each node. The shared media override what differs."""
 
-    acknowledges = False
+    collides = False
 
     def __init__(self, scenario: Scenario, spec: network.MediumSpec) -> None:
-        self.max_load: float | None = getattr(spec, "max_load", None)
-        self.spec, self.symbol_rate_hz = scenario.medium, scenario.symbol_rate_hz
-        self.header_bits = self.spec.header_bits
+        self.spec, self.symbol_rate_hz, self.slot_bits = (
+            spec,
+            scenario.symbol_rate_hz,
+            spec.slot_bits,
+        )
         self.guard_symbols = 0
         self.spare_s = math.inf  # of the airtime that the whole run has to give
-        self._gap = 10 ** (self.spec.control_gap_db / 10)
-
-    def control_symbols(self, bits: int, sinr: float) -> int:
-        """What it takes to send `bits` without error, at the rate that the link supports now."""
-        return math.ceil(bits / math.log2(1 + max(sinr, _LEAST_SINR) / self._gap))
+        max_load = getattr(spec, "max_load", None)
+        self.budgets = Budgets(scenario, max_load * self.symbol_rate_hz) if max_load else None
 
     def next_start_s(self, now_s: float, backoff: float) -> float:
         """When a node that asks now may send. `backoff` is a uniform random number."""
         return now_s
 
     def occupy(self, burst: Burst, hold_s: float) -> None:
-        """Book a transmission, and `hold_s` after it for the edge's answer."""
+        """Book a transmission, and `hold_s` after it for what the edge sends."""
+
+    def reserve(self, now_s: float, word_s: float) -> None:
+        """Book time for a word from the edge."""
 
     def survives(self, burst: Burst) -> bool:
         """Asked once, when the transmission ends."""

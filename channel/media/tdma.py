@@ -20,3 +20,7 @@ class Tdma(Medium):
     def occupy(self, burst: Burst, hold_s: float) -> None:
         self._free_s = burst.end_s + hold_s + self.guard_symbols / self.symbol_rate_hz
         self.spare_s -= self._free_s - burst.start_s
+
+    def reserve(self, now_s: float, word_s: float) -> None:
+        self._free_s = max(now_s, self._free_s) + word_s
+        self.spare_s -= word_s

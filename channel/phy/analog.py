@@ -1,61 +1,188 @@
-"""Complex symbols on the air as they are: `y = h z + n`."""
+"""Complex symbols on the air as they are, with every control signal paid for and fallible."""
 
-from itertools import pairwise
+import math
+from collections.abc import Generator
+from typing import Any
 
 import numpy as np
+import simpy
+from numpy.typing import NDArray
 
-from channel.phy.base import Phy, Plan, Sent
-from shared.columns import Columns
-from shared.randomness import branch, complex_normal
-from shared.signals import pilot_count, propagate
-from shared.wire import MAX_FRAME_SYMBOLS, SYMBOL_BYTES, Frame, Segment
+from channel.deployment import Propagation
+from channel.energy import Power
+from channel.journey import Journey
+from channel.media.base import Burst
+from channel.phy.air import observe
+from channel.phy.base import Attempt, Phy, World
+from channel.phy.downlink import Downlink
+from shared import control
+from shared.randomness import stream
+from shared.signals import Floats
+from shared.wire import SYMBOL_BYTES, Frame, Outfit
 
-# More symbols than this at once would overflow the CPU's cache, and take three times as long.
-CACHED_SYMBOLS = 2**13
+# A node that gets beacons only now and then gets one before each of its first frames.
+FIRST_BEACONS = 12
+BUDGET_BITS, SNR_REPORT_BITS = 8, 6
+# The edge tells a node its budget again once that has moved outside these ratios.
+BUDGET_SLACK = (0.92, 1.2)
 
 
 class Analog(Phy):
-    """A segment is a header, pilots and the payload, all at the medium's symbol rate."""
+    """A frame is a beacon, a header, pilots and payload in rounds, and a report, as needed."""
 
-    def plan(self, frame: Frame, start: int, end: int, sinr: float) -> Plan:
-        medium, feedback, rate_hz = self.medium, self.scenario.feedback, self.medium.symbol_rate_hz
-        header_bits = 0 if start else medium.header_bits + 8 * len(frame.header)
-        pilots = pilot_count(end - start, self.node.estimate.pilots)
-        uses = medium.control_symbols(header_bits, sinr) + pilots + end - start
-        if end == frame.ends[-1] and not medium.acknowledges:
-            return Plan(uses, 0, pilots, uses / rate_hz, 0.0, 0.0)
-        answer_uses = medium.control_symbols(feedback.bits, sinr)
-        answer_s = answer_uses / rate_hz
-        return Plan(
-            uses, answer_uses, pilots, uses / rate_hz, answer_s, answer_s + feedback.delay_s
+    observe = staticmethod(observe)
+
+    def __init__(
+        self, world: World, path: Propagation, power: Power, outfit: Outfit, spec: object
+    ) -> None:
+        super().__init__(world, path, power, outfit, spec)
+        self._downlink, self._rate_hz = (
+            Downlink(self.node, self.scenario),
+            self.medium.symbol_rate_hz,
         )
+        self._noise_key = stream(self.scenario.seed, self.node.name, "noise")
+        self._perfect, self._share = self.node.estimate.is_exact, self.node.scattered_share
+        self._beacon_credit = 0.0  # in channel uses
+        self._budget_sent: float | None = None
+        self._budget_heard: float | None = None
+        # The plan of lengths that the edge has, and the one that the node believes it has.
+        self._edges_plan = self._acknowledged_plan = -1
 
-    @staticmethod
-    def observe(batch: Columns[Sent]) -> Columns[Segment]:
-        """Noise depends only on the node, the frame, and the symbol's place in that frame.
+    def measure(
+        self, frames: NDArray[np.int64], mean_sinr: Floats, gain: NDArray[np.complex128]
+    ) -> tuple[Floats, NDArray[np.int64]]:
+        if self._perfect:
+            return mean_sinr * np.abs(gain) ** 2, np.zeros_like(frames)
+        return self._downlink.beacon(frames, mean_sinr, gain)
 
-        The mean of `n` received pilots is the gain plus noise of variance `N0 / n`. So they go
-        through as one more symbol, of value 1, whose noise is from past the longest frame's end.
-        """
-        keys = branch(batch.array("noise_key", np.uint64), batch["frame"])
-        gains, variances = batch.array("gain", np.complex64), batch.array("noise_variance")
-        offsets, pilots = batch.array("offset", int), batch.array("pilots")
-        error = np.where(pilots, variances / np.maximum(pilots, 1), 0).astype(np.float32)
-        estimates = propagate(1, gains, error, complex_normal(keys, offsets + MAX_FRAME_SYMBOLS))
+    def brief(self, journey: Journey, budget: float | None) -> tuple[bool, float | None]:
+        share, uses = self.outfit.beacon_share, journey.briefing_uses
+        fresh = share is None or (share > 0 and journey.frame < FIRST_BEACONS)
+        if not fresh and share and self._beacon_credit >= uses:
+            fresh, self._beacon_credit = True, self._beacon_credit - uses
+        journey.briefing_uses = uses * fresh
+        sent, (low, high) = self._budget_sent, BUDGET_SLACK
+        if budget != sent and not (budget and sent and low < budget / sent < high):
+            symbols, heard = self._word(journey, BUDGET_BITS, journey.time_s, budget or sent or 1)
+            journey.briefing_uses += symbols
+            self._budget_sent, self._budget_heard = budget, budget if heard else self._budget_heard
+        return fresh, self._budget_heard
 
-        symbols = np.frombuffer(b"".join(batch["symbols"]), dtype="<c8").copy()
-        starts = np.cumsum([0, *map(len, batch["symbols"])]) // SYMBOL_BYTES
-        shifts, variances = offsets - starts[:-1], variances.astype(np.float32)
-        for first in range(0, len(symbols), CACHED_SYMBOLS):
-            part = symbols[first : first + CACHED_SYMBOLS]
-            sizes = np.diff(starts.clip(first, first + len(part)))
-            places = shifts.repeat(sizes) + np.arange(first, first + len(part))
-            noise = complex_normal(keys.repeat(sizes), places)
-            part[:] = propagate(part, gains.repeat(sizes), variances.repeat(sizes), noise)
-        content = symbols.tobytes()
-        observed = {
-            "symbols": [content[a:b] for a, b in pairwise((starts * SYMBOL_BYTES).tolist())],
-            "gain_real": estimates.real.tolist(),
-            "gain_imag": estimates.imag.tolist(),
-        }
-        return Columns(Segment, [observed.get(name) or batch[name] for name in Segment._fields])
+    def send(self, journey: Journey, frame: Frame) -> Attempt:
+        """A frame counts as delivered once a segment has arrived. The edge uses what it has."""
+        headed = frame.header_bits > 0 and frame.plan != self._acknowledged_plan
+        status = yield from self._send_segment(journey, frame, 0, headed)
+        aired, arrived = journey.rounds > 0, status == "delivered"
+        for turn in range(1, len(frame.ends)) if arrived else ():
+            if not (yield from self._hear_more(journey, frame)):
+                break
+            if (yield from self._send_segment(journey, frame, turn, False)) != "delivered":
+                break
+        if not aired:
+            return status
+        # Where slots are reserved, the grant has answered the header already.
+        in_doubt = self.medium.collides or (headed and not self.medium.slot_bits)
+        wanted = self.outfit.reports
+        if wanted == "snr":
+            arrived = yield from self._hear_snr(journey, arrived)
+        elif in_doubt and (wanted == "losses" or frame.plan is not None):
+            arrived = arrived == (yield from self._hear(journey, 1))
+        if headed and arrived and frame.plan is not None:
+            self._acknowledged_plan = frame.plan
+        if not arrived:
+            self.reports.append((journey.frame, None))
+        self._beacon_credit += (self.outfit.beacon_share or 0) * journey.channel_uses
+        return status
+
+    def _send_segment(self, journey: Journey, frame: Frame, turn: int, headed: bool) -> Attempt:
+        clock, medium, power, rate_hz = self.clock, self.medium, self.power, self._rate_hz
+        start_s = medium.next_start_s(clock.now, self.luck(journey) if turn else journey.backoff)
+        mean_snr, gain, _ = self.link_at(start_s, journey)
+        if math.isnan(mean_snr):
+            return "outage"
+        start, end = frame.ends[turn - 1] if turn else 0, frame.ends[turn]
+        pilots, snr = frame.pilots[turn] if frame.pilots else 0, mean_snr * abs(gain) ** 2
+        sent_uses = pilots + end - start + headed * frame.header_symbols
+        grant_uses, granted = 0, True
+        if headed and medium.slot_bits:
+            grant_uses, granted = self._word(journey, medium.slot_bits, start_s, end)
+        # An edge that is not told the length listens for as long as the frame could be.
+        unsent = frame.window - end if frame.window else 0
+        heard_uses = grant_uses + (0 if turn else journey.briefing_uses)
+        burst = Burst(start_s, start_s + (sent_uses + grant_uses + unsent) / rate_hz, snr)
+        hold_s = (heard_uses - grant_uses) / rate_hz
+        energy_j = (sent_uses * power.send_w + heard_uses * power.listen_w) / rate_hz
+        if hindrance := self.commit(journey, burst, hold_s, energy_j):
+            return hindrance
+        journey.symbols = end
+        journey.channel_uses += sent_uses + grant_uses
+        yield simpy.Timeout(clock, burst.end_s + hold_s - clock.now)
+
+        noise = self.path.interference.mean_noise_rise(start_s, burst.end_s) + burst.interference
+        if not turn:
+            journey.sent_s, journey.sinr_db = start_s, _db(snr / noise)
+            journey.mean_snr_db, journey.snr_db = _db(mean_snr), _db(snr)
+        if not medium.survives(burst):
+            return "collision"
+        if headed:
+            sinr = snr / noise / medium.spec.control_gap
+            error = control.error_rate(frame.header_bits, frame.header_symbols, sinr)
+            if self.luck(journey) < error or not granted:
+                return "header_lost"
+            self._edges_plan = -1 if frame.plan is None else frame.plan
+        elif frame.plan is not None and frame.plan != self._edges_plan:
+            return "header_lost"
+        if not journey.settled:
+            journey.latency_s = self.latency_s(journey, burst.end_s)
+        asks, fading = end < frame.ends[-1], self.path.fading
+        cycles = fading.cycles(np.array(start_s)).item() if fading and (turn or asks) else 0.0
+        symbols = frame.symbols[start * SYMBOL_BYTES : end * SYMBOL_BYTES]
+        self.exchange.deliver(
+            Analog, frame.node, frame.frame, symbols + bytes(unsent * SYMBOL_BYTES), start,
+            self._noise_key, gain, noise / mean_snr, pilots, self._perfect, frame.header, asks,
+            cycles, self._share, not frame.window,
+        )  # fmt: skip
+        return "delivered"
+
+    def _word(self, journey: Journey, bits: int, at_s: float, serves: float) -> tuple[int, bool]:
+        """The symbols of the edge's word for a frame of `serves`, and if it is heard rightly."""
+        mean_snr, gain, rise = self.link_at(at_s, journey)
+        if not bits or math.isnan(mean_snr):
+            return 0, not bits
+        symbols = self._downlink.symbols(bits, mean_snr / rise, serves)
+        error = self._downlink.error_rate(bits, symbols, mean_snr * abs(gain) ** 2 / rise)
+        return symbols, self.luck(journey) >= error
+
+    def _hear(self, journey: Journey, bits: int) -> Generator[simpy.Event, Any, bool]:
+        """Wait and listen for a word from the edge. Ends with whether it was heard rightly."""
+        delay_s = self.scenario.feedback.delay_s
+        symbols, right = self._word(journey, bits, self.clock.now + delay_s, journey.symbols)
+        word_s = symbols / self._rate_hz
+        self.medium.reserve(self.clock.now, word_s)
+        journey.channel_uses += symbols
+        journey.radio_energy_j += self.power.draw((delay_s + word_s) * self.power.listen_w)
+        yield simpy.Timeout(self.clock, delay_s + word_s)
+        return right
+
+    def _hear_more(self, journey: Journey, frame: Frame) -> Generator[simpy.Event, Any, bool]:
+        """Whether the node sends another round. A misheard answer is taken for its opposite."""
+        feedback = self.scenario.feedback
+        right = yield from self._hear(journey, feedback.bits + self.medium.slot_bits)
+        answer = self.clock.event()
+        self.exchange.answers.need(frame[:2], answer.succeed)
+        journey.settled = not (yield answer)
+        return journey.settled != right or self.luck(journey) < feedback.loss
+
+    def _hear_snr(self, journey: Journey, arrived: bool) -> Generator[simpy.Event, Any, bool]:
+        """A report has the SINR to a whole dB, or says "lost". A misheard one is any other."""
+        error_db = journey.report_error_db
+        level = min(max(round((journey.sinr_db or 0) + error_db), -31), 31) if arrived else -32
+        if not (yield from self._hear(journey, SNR_REPORT_BITS)):
+            level = int(self.luck(journey) * 2**SNR_REPORT_BITS) - 32
+        if level > -32:
+            self.reports.append((journey.frame, level))
+        return level > -32
+
+
+def _db(power: float) -> float:
+    return 10 * math.log10(power + 1e-60)

@@ -31,7 +31,9 @@ from shared.shipped import NAMED
 SHIPPED = ssac_home.ROOT / "scenarios"
 Changes = Iterable[tuple[str, Any]]
 
-_WORD_KEYS = frozenset({"kind", "capture", "device", "gaps", "at_end", "time_unit", "seen_images"})
+_WORD_KEYS = frozenset(
+    {"kind", "replan", "reports", "capture", "device", "gaps", "at_end", "time_unit", "seen_images"}
+)
 _PLAIN_SECTIONS: dict[object, type[Any]] = {
     None: Scenario,
     "nodes": NodeGroup,

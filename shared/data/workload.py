@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from shared.bundle import SEEN, Bundle, checksum
+import ssac_home
+from shared.bundle import SEEN, Bundle, checksum, shipped_models
 from shared.config.schema.scenario import Scenario
 from shared.data.copies import sort_out_copies
 from shared.data.datasets import match_classes, open_images
@@ -75,11 +76,18 @@ def open_workload(scenario: Scenario) -> Workload:
     """Open a scenario's model and images. A repeat of a run must find what that run used."""
     workload = Workload(scenario.model, scenario.data, scenario.seen_images == "skip")
     if earlier := scenario.provenance:
+        release = earlier.versions.get("ssac")
+        if outdated := release != ssac_home.__version__:
+            workload.notes.append(
+                f"This scenario was saved by release {release}, whose link and shipped models "
+                "differ, so this run cannot repeat that one exactly."
+            )
         for key, expected, found in (
             ("model", earlier.model_fingerprint, workload.bundle.fingerprint),
             ("data", earlier.data_fingerprint, workload.fingerprint),
         ):
-            if expected != found:
+            renewed = outdated and key == "model" and scenario.model in shipped_models()
+            if expected != found and not renewed:
                 raise InputError(
                     f"{key}: its fingerprint is {found}, but the scenario's provenance has "
                     f"{expected}. Use the same {key}, or remove 'provenance' to run with this one."

@@ -21,13 +21,15 @@ __all__ = ["Arrivals", "Menu", "Payload", "Received", "Scheme", "Verdict"]
 class Payload(NamedTuple):
     """What to send. The sensor scales each segment to mean power 1, and the edge is not told how.
 
-    `header` arrives without error, and is charged for. At each of `pauses`, a count of symbols,
-    the node waits for the edge to ask for more.
+    `header` is charged for, and arrives intact or else the frame is lost. At each of `pauses`, a
+    count of symbols, the node waits for the edge to ask for more. `extra_macs` are operations
+    that this frame took beyond the scheme's `macs`.
     """
 
     symbols: Symbols
     header: bytes = b""
     pauses: Sequence[int] = ()
+    extra_macs: int = 0
 
 
 class Menu(NamedTuple):
@@ -68,6 +70,16 @@ class Scheme(ABC):
     can_pause = True
     # Whether its verdicts may have a `picture`. A frame that it loses then scores as plain grey.
     gives_pictures = False
+    # Without pilots, the edge gets no estimate of the gain.
+    needs_pilots = True
+    # Whether it can decode a frame in one piece whose length it is not told. See `blind_table`.
+    finds_length = False
+    # Whether the best length varies so much from image to image that no plan should be held.
+    chooses_by_image = False
+    # Whether it needs a fresh SNR estimate for every frame, whatever its policy.
+    reads_estimate = False
+    # For a scheme with no `lengths`: the bits that tell the edge a frame's length, 0 if constant.
+    length_bits = 12
     # If not, nodes with the same scheme and kind of policy share an instance, and its batches.
     per_node: ClassVar[bool] = True
 
@@ -82,6 +94,10 @@ class Scheme(ABC):
     def table(self, pilots: int) -> Floats:
         """Accuracy as `[SNR_GRID_DB, lengths]`, or NaN if unmeasured. 0 pilots is a known gain."""
         return np.full((len(SNR_GRID_DB), len(self.lengths)), np.nan)
+
+    def blind_table(self) -> Floats:
+        """`table` for frames whose length the edge must find."""
+        return self.table(0)
 
     def encode(self, pixels: Pixels, grant: Grant) -> Payload:
         """Encode an image that has been resized for the model, uint8 `[size, size, channels]`."""

@@ -75,6 +75,7 @@ def demodulate(symbols: Symbols, snr: float, mode: Mode) -> bytes | None:
 class _Digital(Scheme):
     # Assumed operations for each sample of the image, channel coding included.
     sample_macs: int
+    length_bits = 6  # a count of blocks
 
     def __init__(self, model: SensorModel, node: Node) -> None:
         super().__init__(model, node)

@@ -13,7 +13,7 @@ from ssac.launch.preflight import Checked
 def run_inline(checked: Checked, plugins: Plugins, out: Path) -> dict[str, Any]:
     """Returns the summary. On any exception, the records so far are kept and marked incomplete."""
     sensor, deployment = checked.sensor, checked.deployment
-    simulation = Simulation(deployment, dict(enumerate(sensor.ready.macs)))
+    simulation = Simulation(deployment, dict(enumerate(sensor.ready.outfits)))
     edge = Edge(checked.scenario, checked.camera.workload, plugins, deployment.notes)
     edge.begin(out)
     try:

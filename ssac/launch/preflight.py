@@ -38,8 +38,8 @@ def preflight(scenario: Scenario, plugins: Plugins, camera: Camera | None = None
         choose_device(scenario.device)
     nodes = scenario.expand()
     sensor = Sensor(scenario, nodes, camera, plugins)
-    for node, macs in zip(nodes, sensor.ready.macs, strict=True):
-        Power(node, macs)
+    for node, outfit in zip(nodes, sensor.ready.outfits, strict=True):
+        Power(node, outfit.macs)
     deployment = Deployment(scenario, plugins)
     return Checked(deployment.scenario, camera, sensor, deployment)
 

@@ -62,6 +62,10 @@ class _Link(Kind):
         0.0, ge=-100, le=80, description="Sets radio energy, and on a `radio` link the SNR too."
     )
 
+    def is_steady(self, mobility: "MobilitySpec | None") -> bool:
+        """Whether whoever sets the node up knows that its mean SNR will stay as it is."""
+        return False
+
 
 class ConstantLink(_Link):
     """One mean SNR throughout."""
@@ -69,6 +73,9 @@ class ConstantLink(_Link):
     home = "channel.links:Constant"
     kind: Literal["constant"] = "constant"
     snr_db: Decibels = Field(description="Es/N0 per complex symbol.")
+
+    def is_steady(self, mobility: "MobilitySpec | None") -> bool:
+        return True
 
 
 class Step(Section):
@@ -118,6 +125,9 @@ class RadioLink(_Link):
     shadowing_m: float = Field(
         20.0, gt=0, description="The distance at which its correlation is 1/e."
     )
+
+    def is_steady(self, mobility: "MobilitySpec | None") -> bool:
+        return isinstance(mobility, Static)
 
 
 class TraceLink(_Link):

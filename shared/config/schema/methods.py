@@ -12,6 +12,9 @@ class _Policy(Kind):
     pauses: ClassVar[bool] = False
     must_pause: ClassVar[bool] = False
     reads_table: ClassVar[bool] = True
+    # Whether its length changes from frame to frame, and whether it keeps a medium's budget.
+    varies: ClassVar[bool] = True
+    keeps_budget: ClassVar[bool] = False
 
     target_accuracy: float = Field(
         0.9, gt=0, le=1, description="Over all the frames due from a node."
@@ -35,8 +38,27 @@ class _Policy(Kind):
         """The class that answers its pauses, as `module:Class` or from a plugin."""
         return "edge_receiver.policies:EdgePolicy"
 
+    def holds(self, pays: bool) -> bool:
+        """Whether it announces a plan of lengths and holds to it, given whether that pays."""
+        return False
 
-class _Holding(_Policy):
+    def reports_wanted(self) -> Literal["none", "losses", "snr"]:
+        """What the edge must tell it of its earlier frames."""
+        return "none"
+
+
+class _Planning(_Policy):
+    replan: Literal["auto", "always", "rarely"] = Field(
+        "auto",
+        description="Choose for every frame, or announce a plan and hold to it. By default, "
+        "whichever suits the link and the medium.",
+    )
+
+    def holds(self, pays: bool) -> bool:
+        return self.replan == "rarely" or (self.replan == "auto" and (pays or self.must_pause))
+
+
+class _Aiming(_Planning):
     margin: float | None = Field(
         None,
         ge=0,
@@ -45,14 +67,18 @@ class _Holding(_Policy):
     )
 
 
-class Pssg(_Holding):
+class Pssg(_Aiming):
     """Holds the target with the fewest symbols, image by image, allowing for a stale estimate."""
 
     home = "sensor_node.pssg:Pssg"
+    keeps_budget = True
     kind: Literal["pssg"] = "pssg"
 
+    def reports_wanted(self) -> Literal["none", "losses", "snr"]:
+        return "losses"
 
-class Incremental(_Holding):
+
+class Incremental(_Aiming):
     """Sends a short prefix, and more for as long as the edge asks."""
 
     home = "sensor_node.policies:Incremental"
@@ -66,7 +92,7 @@ class Incremental(_Holding):
         return "edge_receiver.policies:Stopper"
 
 
-class TableLookup(_Policy):
+class TableLookup(_Planning):
     """The paper's eq. 9: the shortest length whose tabled accuracy meets the target."""
 
     home = "sensor_node.policies:TableLookup"
@@ -79,7 +105,7 @@ class Fixed(_Policy):
 
     home = "sensor_node.policies:Fixed"
     example: ClassVar = {"symbols": 16}
-    reads_table = False
+    reads_table = varies = False
     kind: Literal["fixed"] = "fixed"
     symbols: int | None = Field(None, ge=1, description="One of the model's lengths.")
     cr: float | None = Field(
@@ -96,15 +122,21 @@ class Fixed(_Policy):
 class CustomPolicy(Custom, _Policy):
     """Your own `sensor_node.policies.Policy`."""
 
-    pauses = True
+    pauses = keeps_budget = True
     reads_table = False
     kind: Literal["custom"] = "custom"
+    reports: Literal["none", "losses", "snr"] = Field(
+        "snr", description="What `grant.reports` tells of earlier frames. Each word is paid for."
+    )
     edge: Custom | None = Field(
         None, description="Your own `edge_receiver.policies.EdgePolicy`, to answer at its pauses."
     )
 
     def edge_half(self) -> str | Custom:
         return self.edge or super().edge_half()
+
+    def reports_wanted(self) -> Literal["none", "losses", "snr"]:
+        return self.reports
 
 
 PolicySpec = Annotated[

@@ -1,6 +1,6 @@
 """The medium, what each side knows of the channel, interference, and the nodes' hardware."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -8,14 +8,22 @@ from shared.config.schema.base import BY_KIND, Decibels, Kind, Seconds, Section,
 
 
 class _Medium(Kind):
+    slot_bits: ClassVar[int] = 0  # in the edge's grant of a slot, if slots are reserved
+
     symbol_rate_hz: float | None = Field(
         None, ge=1, le=1e11, description="By default the narrowest `bandwidth_hz`, or else 1e6."
     )
     header_bits: int = Field(
-        8, ge=0, le=8192, description="Sent once a frame, for its length and number."
+        0, ge=0, le=8192, description="Gives every frame a header of at least so many bits."
     )
     control_gap_db: float = Field(
-        3.0, ge=0, le=30, description="How far from capacity headers and feedback are coded."
+        0.0, ge=0, le=30, description="How much worse than a good short code control words are."
+    )
+    control_worth: float = Field(
+        16.0,
+        ge=1,
+        le=1e6,
+        description="Sizes control words: losing one is taken to cost so many frames' airtime.",
     )
     queue_frames: int = Field(
         16, ge=1, le=10_000, description="Frames a node holds, with the one on air."
@@ -26,6 +34,15 @@ class _Medium(Kind):
     edge_delay_s: Seconds = Field(
         0.001, description="The edge's time to classify, added to latency."
     )
+
+    @property
+    def control_gap(self) -> float:
+        """`control_gap_db` as a ratio of powers."""
+        return float(10 ** (self.control_gap_db / 10))
+
+    def address_bits(self, capture: str, nodes: int) -> int:
+        """What each frame of a node must say of who sends it."""
+        return 0
 
 
 class Dedicated(_Medium):
@@ -39,11 +56,16 @@ class Tdma(_Medium):
     """One channel, granted in order of asking, in slots as long as their frames."""
 
     home = "channel.media.tdma:Tdma"
+    slot_bits = 12
     kind: Literal["tdma"] = "tdma"
     guard_symbols: int = Field(2, ge=0, description="Silence after each slot.")
     max_load: float = Field(
         0.9, gt=0, description="The share of the medium that length budgets allow."
     )
+
+    def address_bits(self, capture: str, nodes: int) -> int:
+        """A periodic node has a standing slot. Any other must ask for each."""
+        return 0 if capture == "periodic" else max(1, (nodes - 1).bit_length())
 
 
 class Aloha(_Medium):
@@ -63,6 +85,9 @@ class Aloha(_Medium):
         0.25, gt=0, description="The share of the medium that length budgets allow."
     )
 
+    def address_bits(self, capture: str, nodes: int) -> int:
+        return max(1, (nodes - 1).bit_length())
+
 
 MediumSpec = Annotated[Dedicated | Tdma | Aloha, BY_KIND, shorthand("dedicated")]
 
@@ -78,19 +103,27 @@ PhySpec = Annotated[Analog, BY_KIND, shorthand("analog")]
 
 
 class Measured(Section):
-    """The sensor's SNR estimate is old and noisy, and the edge estimates the gain from pilots."""
+    """The sensor reads the SNR off the edge's beacons. The edge is never told the gain."""
 
+    is_exact: ClassVar[bool] = False
     kind: Literal["measured"] = "measured"
     age_s: Seconds = Field(0.005, description="The estimate's age when the frame is due.")
-    error_db: float = Field(1.0, ge=0, le=30, description="Standard deviation of its error.")
-    pilots: int = Field(
-        8, ge=1, le=4096, description="For each segment, and at least one per 32 symbols."
+    error_db: float = Field(
+        1.0, ge=0, le=30, description="Standard deviation of its error, beside the beacon's noise."
+    )
+    pilots: int | None = Field(
+        None,
+        ge=1,
+        le=4096,
+        description="For each segment of a scheme that needs pilots, and at least one per 32 "
+        "symbols. By default, the best number for its length.",
     )
 
 
 class Perfect(Section):
-    """Both sides know the channel exactly, and no pilots are sent."""
+    """Both sides know the channel exactly, and no beacon or pilot is sent: an ideal."""
 
+    is_exact: ClassVar[bool] = True
     kind: Literal["perfect"] = "perfect"
 
     @property
@@ -117,7 +150,11 @@ class Feedback(Section):
     )
     bits: int = Field(1, ge=0, le=8192, description="In each answer.")
     loss: float = Field(
-        0.01, ge=0, le=1, description="The chance that it is lost. The node then sends more."
+        0.0,
+        ge=0,
+        le=1,
+        description="The chance that it goes unheard, beside the link's own errors. "
+        "The node then sends more.",
     )
 
 
@@ -143,7 +180,7 @@ class _Hardware(Section):
     )
     amplifier_efficiency: float = Field(0.25, gt=0, le=1, description="Radiated over drawn power.")
     wake_s: Seconds = Field(0.0005, description="To start the radio, once a frame.")
-    beacon_s: Seconds = Field(0.0002, description="Listening to the edge's beacon, once a frame.")
+    beacon_s: Seconds = Field(0.0002, description="Listening for each beacon.")
 
 
 MacRate = Annotated[float, Field(gt=0, description="Multiply-accumulate operations a second.")]

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -100,14 +101,6 @@ class Node:
         return self.name
 
     @property
-    def gain_pilots(self) -> int:
-        """The pilots behind the edge's gain estimate, or 0 if it knows the gain.
-
-        A gain that does not fade is known, because the edge averages pilots over many frames.
-        """
-        return self.estimate.pilots if self.group.link.fading else 0
-
-    @property
     def scattered_share(self) -> float:
         fading = self.group.link.fading
         return fading.scattered_share if fading else 0.0
@@ -159,6 +152,9 @@ class Scenario(Section):
     )
     interference: list[Burst] = Field(
         [], max_length=1000, description="Bursts that hit every link."
+    )
+    edge_power_dbm: float = Field(
+        20.0, ge=-100, le=80, description="For beacons and answers. The edge is on mains power."
     )
     edge_position_m: Point = Field((0.0, 0.0), description="`[x, y]`.")
     nodes: list[NodeGroup] = Field(min_length=1, max_length=MAX_NODES, description="The sensors.")
@@ -242,6 +238,11 @@ class Scenario(Section):
     @property
     def symbol_rate_hz(self) -> float:
         return self.medium.symbol_rate_hz or self._bandwidth_hz(default=1e6)
+
+    @cached_property
+    def node_count(self) -> int:
+        """Over all groups."""
+        return sum(group.count for group in self.nodes)
 
     def expand(self) -> list[Node]:
         members = ((group, member) for group in self.nodes for member in range(group.count))

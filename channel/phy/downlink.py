@@ -1,0 +1,52 @@
+"""What the edge sends to a node: beacons, and short words that can be misheard."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shared import control
+from shared.belief import fade_law
+from shared.config.schema.scenario import Node, Scenario
+from shared.randomness import complex_normal, stream
+from shared.signals import Floats
+
+# A beacon is long enough to bring this much energy over the noise, for an error of 0.9 dB.
+BEACON_ENERGY, LONGEST_BEACON = 50, 64
+
+
+class Downlink:
+    """It meets the uplink's fade and noise, but is louder by the edge's power over the node's.
+
+    The edge sizes what it sends by the link's mean SINR and kind of fading, never by the fade.
+    SINRs here are linear, and are the uplink's.
+    """
+
+    def __init__(self, node: Node, scenario: Scenario) -> None:
+        self._louder = 10 ** ((scenario.edge_power_dbm - node.group.link.tx_power_dbm) / 10)
+        self._gap, self._worth = scenario.medium.control_gap, scenario.medium.control_worth
+        self._share, self._key = node.scattered_share, stream(scenario.seed, node.name, "beacon")
+
+    def beacon(
+        self, frames: NDArray[np.int64], mean_sinr: Floats, gain: NDArray[np.complex128]
+    ) -> tuple[Floats, NDArray[np.int64]]:
+        """The SINR that the node reads off each frame's beacon, and that beacon's symbols."""
+        heard = np.nan_to_num(mean_sinr, nan=1e6) * self._louder
+        symbols = np.ceil(np.minimum(BEACON_ENERGY / heard, LONGEST_BEACON)).astype(np.int64)
+        noise = complex_normal(self._key, frames) / np.sqrt(symbols * heard)
+        return mean_sinr * np.abs(gain + noise) ** 2, symbols
+
+    def symbols(self, bits: int, mean_sinr: float, frame_uses: float) -> int:
+        """The length of a word that serves a frame of so many channel uses."""
+        mean_db = round(10 * math.log10(mean_sinr * self._louder / self._gap))
+        return _sized(bits, mean_db, self._share, round(math.log2(self._worth * frame_uses)))
+
+    def error_rate(self, bits: int, symbols: int, sinr: float) -> float:
+        """The chance that such a word is misheard, at the SINR that it really meets."""
+        return control.error_rate(bits, symbols, sinr * self._louder / self._gap)
+
+
+@lru_cache(maxsize=2**14)
+def _sized(bits: int, mean_db: int, scattered_share: float, log_worth: int) -> int:
+    return control.best_symbols(bits, fade_law(mean_db, scattered_share), 2.0**log_worth)

@@ -1,0 +1,121 @@
+"""What a node's frames need beside their payload: pilots, a header, beacons and reports.
+
+The edge learns a frame's length in one of four ways, and a node pays only for its own:
+
+- It is constant, and part of the set-up.
+- The node announces a plan of lengths now and then, and holds to it.
+- The edge finds it by listening, if the scheme can and no slot has to be reserved.
+- A header carries it.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from shared.config.schema.scenario import Node, Scenario
+from shared.schemes.base import Scheme
+from shared.signals import SNR_GRID_DB, Floats, fade_correlation, pilot_count
+from shared.wire import Outfit
+
+# A plan names a length, and in eighths how often the next one takes its place.
+PLAN_STEPS = 8
+# Following the fade pays if an estimate foretells this share of the gain's power.
+FORESEEABLE = 0.3
+# The share of its airtime that a node with a plan spends on beacons: on a steady link, and not.
+BEACON_SHARES = (0.01, 0.05)
+PILOT_CHOICES = (1, 2, 4, 8, 16)
+
+
+class Framing:
+    """Follows from the scenario alone, so both ends of a link know it."""
+
+    def __init__(self, node: Node, scheme: Scheme, scenario: Scenario) -> None:
+        policy, medium, lengths = node.policy, scenario.medium, scheme.lengths
+        self._scheme, self._least_bits = scheme, medium.header_bits
+        self._address_bits = medium.address_bits(node.group.capture, scenario.node_count)
+        varies = not lengths or (len(lengths) > 1 and policy.varies)
+        self._length_bits = (
+            (len(lengths) - 1).bit_length() * varies if lengths else scheme.length_bits
+        )
+        headed = bool(self._address_bits or self._least_bits)
+        self.steady = node.group.link.is_steady(node.group.mobility) and not scenario.interference
+        # Feedback follows the fade by itself, and a reserved slot cannot follow it cheaply.
+        pays = not scheme.chooses_by_image and (
+            medium.slot_bits > 0 or (self.steady and not _foreseeable(node))
+        )
+        self.holds = bool(lengths) and varies and not headed and policy.holds(pays)
+        self._blind = scheme.finds_length and varies
+        self._blind &= not (self.holds or headed or medium.slot_bits or policy.must_pause)
+        self._pilots = node.estimate.pilots if scheme.needs_pilots else 0
+        self.page = _page(scheme, self._pilots, self._blind)
+        share: float | None = None
+        if not node.estimate.is_exact and (self.holds or not varies):
+            listens = varies or headed or scheme.reads_estimate
+            share = None if scheme.reads_estimate else BEACON_SHARES[not self.steady] * listens
+        steers = bool(lengths) and varies
+        self.outfit = Outfit(
+            int(scheme.macs),
+            share,
+            policy.reports_wanted() if steers else "none",
+            lengths[-1] if steers and policy.keeps_budget else 0,
+        )
+
+    def pilots(self, ends: list[int]) -> list[int]:
+        """For each segment of a frame that pauses and stops at `ends`. Empty if it sends none."""
+        if self._pilots == 0:
+            return []
+        sizes = (end - start for start, end in zip([0, *ends], ends, strict=False))
+        return [pilot_count(n, self._pilots or _best_pilots(self._scheme, n)) for n in sizes]
+
+    def header(self, ends: list[int], extra: bytes, planned: bool) -> tuple[int, int]:
+        """The bits of a frame's header, and how far the edge listens if it must find the length."""
+        if planned:
+            return self._length_bits + (PLAN_STEPS - 1).bit_length(), 0
+        if self._blind and len(ends) == 1 and not extra:
+            return 0, self._scheme.lengths[-1]
+        # Rounds need their spacing told as well, unless the scheme sets that itself.
+        fields = self._length_bits * (2 if len(ends) > 1 and self._scheme.lengths else 1)
+        return max(self._least_bits, self._address_bits + fields + 8 * len(extra)), 0
+
+
+def _foreseeable(node: Node) -> bool:
+    if not (fading := node.group.link.fading):
+        return False
+    cycles = (fading.doppler_hz or fading.min_doppler_hz) * node.estimate.age_s
+    return bool(fading.scattered_share * _correlation(cycles) ** 2 > FORESEEABLE)
+
+
+@lru_cache(maxsize=256)
+def _correlation(cycles: float) -> float:
+    return float(fade_correlation(np.array(cycles)))
+
+
+@lru_cache(maxsize=256)
+def _page(scheme: Scheme, pilots: int | None, blind: bool) -> Floats:
+    """The accuracy that these frames really get, as `[SNR_GRID_DB, lengths]`."""
+    if blind:
+        return scheme.blind_table()
+    if pilots is not None or not scheme.lengths:
+        return scheme.table(pilots or 0)
+    pages = {count: scheme.table(count) for count in PILOT_CHOICES}
+    best = [pages[_best_pilots(scheme, n)][:, column] for column, n in enumerate(scheme.lengths)]
+    return np.stack(best, axis=1)
+
+
+@lru_cache(maxsize=4096)
+def _best_pilots(scheme: Scheme, symbols: int) -> int:
+    """The pilots with which this length first works for the least energy, by the scheme's table.
+
+    A policy picks a length for its link, so this suits the link too, and needs no signal.
+    """
+    column = min(int(np.searchsorted(scheme.lengths, symbols)), len(scheme.lengths) - 1)
+    if column < 0 or np.isnan(works := 0.95 * scheme.table(0)[-1, column]):
+        return min(PILOT_CHOICES, key=lambda count: abs(count - math.sqrt(2 * symbols)))
+
+    def energy_db(count: int) -> float:
+        rising = np.maximum.accumulate(scheme.table(count)[:, column])
+        needed_db = float(np.interp(works, rising, SNR_GRID_DB))
+        return needed_db + 10 * math.log10(symbols + pilot_count(symbols, count))
+
+    return min(PILOT_CHOICES, key=energy_db)
