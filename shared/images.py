@@ -1,7 +1,6 @@
 """Turn an image file into the pixels that a model takes."""
 
 import mmap
-import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 from PIL.ImageFile import ImageFile
-from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 
+from shared.depth import decode_8_bits, stored_bits
 from shared.errors import InputError
 
 Pixels = NDArray[np.uint8]
@@ -24,31 +23,14 @@ GLANCE_SIZE = 12
 # Cameras put up to this many bits, unscaled, into files of 16.
 CAMERA_BITS = 14
 _END_MARKS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND"}
-SUFFIXES = frozenset(
-    [
-        ".avif",
-        ".bmp",
-        ".gif",
-        ".jfif",
-        ".jpe",
-        ".jpeg",
-        ".jpg",
-        ".pbm",
-        ".pgm",
-        ".png",
-        ".pnm",
-        ".ppm",
-        ".tif",
-        ".tiff",
-        ".webp",
-    ]
-)
+_FORMATS = "avif bmp gif jfif jpe jpeg jpg pbm pgm png pnm ppm tif tiff webp"
+SUFFIXES = frozenset(f".{name}" for name in _FORMATS.split())
 
 
 def read_image(path: Path) -> Image.Image:
     """Decode a file as a viewer would show it: upright, 8 bits deep, and on white."""
     with open_image(path) as file:
-        return _flatten(_decode(file)[0])
+        return _flatten(decode_8_bits(file)[0])
 
 
 class Glance(NamedTuple):
@@ -63,7 +45,7 @@ def glance_at(path: Path) -> Glance:
     with open_image(path) as file:
         file.draft(None, (GLANCE_SIZE, GLANCE_SIZE))
         stamp = file.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
-        pixels = prepare(_flatten(_decode(file)[0]), GLANCE_SIZE, 3)
+        pixels = prepare(_flatten(decode_8_bits(file)[0]), GLANCE_SIZE, 3)
     try:
         return Glance(pixels, datetime.strptime(str(stamp)[:19], "%Y:%m:%d %H:%M:%S"))
     except ValueError:  # EXIF writes an unknown time as blanks, and cameras as zeros
@@ -80,13 +62,13 @@ def check_images(paths: Iterable[Path], decode: bool) -> None:
         with open_image(path) as file:
             suspect = decode or _lacks_end(file)
             # One bright frame shows that the dark ones are merely dark.
-            if not full_range and _stored_bits(file) == 16:
-                image, depth_known = _decode(file)
+            if not full_range and stored_bits(file) == 16:
+                image, depth_known = decode_8_bits(file)
                 if not depth_known:
                     dark = dark or path
                     full_range = np.asarray(image.convert("RGB")).max() > 2 ** (CAMERA_BITS - 8)
             elif suspect:
-                _decode(file)
+                decode_8_bits(file)
     if dark and not full_range:
         raise InputError(
             f"{dark}: no sample in this or any other 16-bit image of the set is much above "
@@ -127,53 +109,6 @@ def _lacks_end(file: ImageFile) -> bool:
         return False
     with mmap.mmap(file.fp.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return content.rfind(mark, file.fp.tell()) < 0
-
-
-def _stored_bits(file: ImageFile) -> int:
-    """Bits to a sample, before decoding. It is 8 where Pillow scales the samples by itself."""
-    if isinstance(file, TiffImageFile):
-        return int(np.max(file.tag_v2.get(BITSPERSAMPLE, 1)))
-    layout = str([tile.args for tile in file.tile]) if file.format in ("PNG", "PPM") else ""
-    return 16 if ";16B" in layout or "65535" in layout else 8
-
-
-def _stated_bits(file: ImageFile) -> int | None:
-    """The depth in a 16-bit PNG's sBIT chunk, which Pillow passes over."""
-    if file.format != "PNG" or _stored_bits(file) != 16:
-        return None
-    with open(file.filename, "rb") as raw:
-        chunk = re.search(rb"\0\0\0[\x01-\x04]sBIT([\x01-\x10])", raw.read(file.tile[0].offset))
-    return ord(chunk[1]) if chunk else None
-
-
-def _decode(file: ImageFile) -> tuple[Image.Image, bool]:
-    """The image, upright and 8 bits deep, and whether the file settles its white level."""
-    stored, stated = _stored_bits(file), _stated_bits(file)
-    image = ImageOps.exif_transpose(file)
-    if image.mode.startswith("I"):
-        samples = np.asarray(image, dtype=np.uint16)
-    elif stated and image.mode == "RGB":
-        # Pillow keeps only each colour's high byte. Read in the other order, that is the low one.
-        with Image.open(file.filename) as again:
-            again.tile = [tile._replace(args="RGB;16L") for tile in again.tile]
-            low = np.asarray(ImageOps.exif_transpose(again))
-        samples = np.asarray(image, dtype=np.uint16) << 8 | low
-    else:
-        return image, stated == 16
-    bits = stated if stated and _is_unscaled(samples, stated) else 12 if stored == 12 else 16
-    # Pillow's own conversion clips at 255, which would leave a white frame.
-    return Image.fromarray((samples << (16 - bits) >> 8).astype(np.uint8)), bits in (stated, 12)
-
-
-def _is_unscaled(samples: NDArray[np.uint16], bits: int) -> bool:
-    """PNG asks that samples be scaled up to 16 bits, but many cameras leave them as they are.
-
-    Scaling leaves gaps between the levels, so even a dark frame shows which was done.
-    """
-    if int(samples.max()) >> bits:
-        return False
-    levels = np.unique(samples)
-    return bool(np.any(levels > np.ceil((levels >> (16 - bits)) * (65535 / (2**bits - 1)))))
 
 
 def _flatten(image: Image.Image) -> Image.Image:

@@ -1,10 +1,12 @@
 import hashlib
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
+import ssac
 from shared.data.datasets import open_images
 from shared.data.groups import find_groups
 from shared.data.workload import Workload
@@ -15,6 +17,9 @@ from shared.statistics import (
     mean_interval,
     wilson_interval,
 )
+from ssac.study.plan import POINTS
+from ssac.study.tables import estimate, sum_frames
+from tests.helpers import one_node
 
 CLASSES = ("Bag", "Coat", "Dress")
 NAMES = {
@@ -119,3 +124,11 @@ def test_figures_by_class_expose_a_model_that_always_guesses_the_commonest():
         "commonest_class_accuracy": 600 / 612,
     }
     assert "empty scores 98.0%.\nRecall by class: lynx 0%, empty 100%." in describe_classes(figures)
+
+
+def test_a_study_counts_groups(tmp_path):
+    write_scenes(tmp_path / "set", NAMES["subfolders"], scenes=12, frames=20)
+    scenario = one_node(20, 24, data=str(tmp_path / "set"), policy={"kind": "fixed", "symbols": 8})
+    run = ssac.run(scenario, out=tmp_path / POINTS / "one", report=False)
+    sums = sum_frames(tmp_path, [SimpleNamespace(name="one", seed=1)])
+    assert len(estimate(sums, "accuracy").by_group) == 12 < run.summary["distinct_images"]

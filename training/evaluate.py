@@ -6,9 +6,10 @@ It runs the graphs that the sensor runs, and writes accuracy.csv and accuracy.{p
 import argparse
 import csv
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shared.arguments import between, command_parser
 from shared.data.workload import Workload
@@ -16,7 +17,7 @@ from shared.errors import run_command
 from shared.inference import SensorModel
 from shared.records.folder import check_unused, new_folder
 from shared.signals import Floats
-from shared.statistics import mean_interval
+from shared.statistics import class_figures, describe_classes, mean_interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +27,7 @@ DRAWS = 4
 
 
 class Cell(NamedTuple):
-    """One row of `accuracy.csv`. The interval is at 95%, over images."""
+    """One row of `accuracy.csv`. The interval is at 95%, over groups of related images."""
 
     snr_db: float
     symbols: int
@@ -37,6 +38,22 @@ class Cell(NamedTuple):
     clean_accuracy: float
     images: int
     draws: int
+    groups: int
+    balanced_accuracy: float
+
+
+def by_class(workload: Workload, right: Floats) -> dict[str, Any]:
+    """`class_figures`, from each image's share of right answers."""
+    classes, labels = workload.bundle.classes, workload.labels
+    sums = (np.bincount(labels, weights, len(classes)) for weights in (right, None))
+    return class_figures(classes, *sums)
+
+
+def right_without_channel(
+    model: SensorModel, features: Floats, labels: NDArray[np.int64]
+) -> Floats:
+    """`[images]`: 1 where the classifier itself is right."""
+    return np.equal([model.classify(image).argmax() for image in features], labels).astype(float)
 
 
 def evaluate(
@@ -52,9 +69,8 @@ def evaluate(
     bundle, model = workload.bundle, SensorModel(workload.bundle)
     if features is None:
         features = extract_features(model.backbone, workload.pixels, len(workload))
-    clean = float(
-        np.mean([model.classify(image).argmax() for image in features] == workload.labels)
-    )
+    clean = right_without_channel(model, features, workload.labels).mean()
+    sizes = (len(workload), draws, len(np.unique(workload.groups)))
     decoder = load_decoder(bundle, choose_device("cpu"))
     trial = Trial(
         lambda *inputs: model.encode(*inputs)[0], decoder, bundle.lengths, features, workload.labels
@@ -63,10 +79,12 @@ def evaluate(
     for index in steps("Sending", len(snrs_db)):
         outcomes = trial.outcomes(snrs_db[index], draws, seed)
         for symbols, right in zip(bundle.lengths, outcomes.T, strict=True):
-            shares = np.round(
-                [symbols / bundle.full_length, *mean_interval(right, draws), clean], 5
+            interval = mean_interval(right, draws, workload.groups)
+            balanced = by_class(workload, right)["balanced_accuracy"]
+            *shares, balanced = np.round(
+                [symbols / bundle.full_length, *interval, clean, balanced], 5
             ).tolist()
-            cells.append(Cell(snrs_db[index], symbols, *shares, len(workload), draws))  # type: ignore[call-arg]
+            cells.append(Cell._make([snrs_db[index], symbols, *shares, *sizes, balanced]))
     return cells
 
 
@@ -101,16 +119,23 @@ def plot(cells: list[Cell], paths: list[Path]) -> None:
         log_axis(by_length)
 
 
-def describe(cells: list[Cell]) -> str:
+def describe(workload: Workload, right: Floats, cells: list[Cell]) -> str:
+    """The verdict, from the images that are `right` with no channel, and the `cells` with one."""
     first, lengths = cells[0], _some_lengths(cells)
+    accuracy, low, high = mean_interval(right, 1, workload.groups)
     lines = [
-        f"On {first.images:,} test images, accuracy with no channel is "
-        f"{first.clean_accuracy:.2%}. Over AWGN:",
-        " symbols" + "".join(f"{symbols:>8}" for symbols in lengths),
+        f"On {first.images:,} test images"
+        + f" in {first.groups:,} groups" * (first.groups < first.images)
+        + f", accuracy with no channel is {accuracy:.2%} (95% interval {low:.1%} to {high:.1%}).",
+        describe_classes(by_class(workload, right)),
     ]
-    for snr_db in dict.fromkeys(cell.snr_db for cell in cells):
-        row = (cell.accuracy for cell in cells if cell.snr_db == snr_db and cell.symbols in lengths)
-        lines.append(f"{snr_db:>5g} dB" + "".join(f"{accuracy:>8.2%}" for accuracy in row))
+    differ = any(abs(cell.accuracy - cell.balanced_accuracy) > 0.005 for cell in cells)
+    for measure in ("accuracy", "balanced_accuracy")[: 1 + differ]:
+        lines.append(f"{measure.replace('_', ' ').capitalize()} over AWGN:")
+        lines.append(" symbols" + "".join(f"{symbols:>8}" for symbols in lengths))
+        for snr_db in dict.fromkeys(cell.snr_db for cell in cells):
+            row = (cell for cell in cells if cell.snr_db == snr_db and cell.symbols in lengths)
+            lines.append(f"{snr_db:>5g} dB" + "".join(f"{getattr(c, measure):>8.2%}" for c in row))
     return "\n".join(lines)
 
 
@@ -122,7 +147,7 @@ def parse_arguments() -> argparse.Namespace:
         required=True,
         help="a shipped model (fashion, cifar10, stl10) or a bundle's folder",
     )
-    add("--data", help="a named data set or a folder of class folders (default: the model's own)")
+    add("--data", help="a named data set or a folder of labelled images (default: the model's own)")
     add("--out", type=Path, help="a new folder for the results (default: under runs/)")
     add(
         "--snr-db",
@@ -149,13 +174,18 @@ def main() -> None:
     workload.images.verify()
     for note in workload.notes:
         print(note)
-    cells = evaluate(workload, sorted(set(arguments.snr_db)), arguments.draws, arguments.seed)
+    from training.features import extract_features  # imports torch
+
+    model, snrs_db = SensorModel(workload.bundle), sorted(set(arguments.snr_db))
+    features = extract_features(model.backbone, workload.pixels, len(workload))
+    cells = evaluate(workload, snrs_db, arguments.draws, arguments.seed, features)
+    right = right_without_channel(model, features, workload.labels)
     out = arguments.out or new_folder(Path("runs"), "evaluation")
     out.mkdir(parents=True, exist_ok=True)
     check_unused(out)  # again, since another evaluation may have finished meanwhile
     write_cells(cells, out / "accuracy.csv")
     plot(cells, [out / f"accuracy.{kind}" for kind in ("png", "pdf", "svg")])
-    print(describe(cells), f"Results: {out}", sep="\n")
+    print(describe(workload, right, cells), f"Results: {out}", sep="\n")
 
 
 if __name__ == "__main__":

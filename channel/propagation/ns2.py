@@ -4,9 +4,9 @@ import math
 import re
 from collections import defaultdict
 
-from channel.propagation.log_file import read_log
 from channel.propagation.mobility import Route
 from shared.errors import InputError
+from shared.text import read_text
 
 MAX_BYTES = 100_000_000
 
@@ -24,7 +24,7 @@ def read_movements(path: str) -> dict[int, Route]:
     """Each node's route. Heights, and routing hints for ns-2's `god`, are ignored."""
     starts: dict[int, dict[str, float]] = defaultdict(dict)
     moves: dict[int, list[Move]] = defaultdict(list)
-    for number, raw in enumerate(read_log(path, MAX_BYTES).splitlines(), 1):
+    for number, raw in enumerate(read_text(path, MAX_BYTES).splitlines(), 1):
         line = " ".join(raw.lower().split("#")[0].replace('"', " ").split()).rstrip("; ")
         time_s, node, axis, place, x, y, speed = (
             m.groups() if (m := _LINE.fullmatch(line)) else [""] * 7

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from channel.propagation.log_file import read_log
 from channel.traces.cells import MAX_ROWS, MISSING, Column, parse_number, refuse
 from channel.traces.json_log import is_json, read_json
 from channel.traces.table import SAMPLE_ROWS, read_table
@@ -14,6 +13,7 @@ from shared.bundle import checksum
 from shared.config.schema.links import TraceLink
 from shared.errors import InputError
 from shared.signals import Floats
+from shared.text import read_text
 
 MAX_BYTES = 200_000_000
 SNR_RANGE_DB = (-40.0, 80.0)
@@ -28,7 +28,7 @@ class Trace:
     """`snr_db[i]` holds from `time_s[i]`, and the first row is at time 0. NaN is an outage."""
 
     def __init__(self, spec: TraceLink) -> None:
-        text = read_log(spec.path, MAX_BYTES)
+        text = read_text(spec.path, MAX_BYTES)
         self._spec, self._checksum = spec, checksum(text.encode())[:12]
         self._notes: list[str] = []
         try:

@@ -6,6 +6,7 @@ for each class. The images that exist show which separator, column and rows are 
 
 import csv
 import io
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from itertools import islice
@@ -14,6 +15,7 @@ from typing import NamedTuple
 
 from shared.errors import InputError
 from shared.images import SUFFIXES
+from shared.text import read_text
 
 MAX_TABLE_BYTES = 2**28
 DETECTION = (
@@ -70,16 +72,16 @@ def _finder(names: list[str]) -> Find:
     """Tables name an image by any end of its path, often without the suffix, and in any case."""
     by_file: dict[str, list[str]] = {}
     for name in names:
-        path = PurePosixPath(name.casefold())
+        path = PurePosixPath(_typed(name))
         for key in (path.name, path.stem):
             by_file.setdefault(key, []).append(name)
 
     def find(cell: str) -> str | None:
-        *folders, file = cell.replace("\\", "/").casefold().split("/")
+        *folders, file = _typed(cell).replace("\\", "/").split("/")
         found = by_file.get(file, [])
         for depth, folder in enumerate(reversed(folders), 2):
             if len(found) > 1:
-                found = [n for n in found if n.casefold().split("/")[-depth:][0] == folder]
+                found = [n for n in found if _typed(n).split("/")[-depth:][0] == folder]
         return found[0] if len(found) == 1 else None
 
     return find
@@ -87,17 +89,12 @@ def _finder(names: list[str]) -> Find:
 
 def _rows(path: Path, find: Find) -> tuple[list[list[str]], int]:
     """A file's cells, and the column that names images, or -1."""
-    from bs4 import UnicodeDammit  # only a set with a table pays for the import
-
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES:,} bytes.")
-    encodings = ["utf-8", "windows-1252"]
-    text = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=encodings).unicode_markup or ""
+    text = read_text(path, MAX_TABLE_BYTES)
 
     def split(separator: str, most: int | None) -> list[list[str]]:
         rows = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
         try:
-            return [[cell.strip() for cell in row] for row in islice(rows, most)]
+            return [[cell.strip().strip("\0") for cell in row] for row in islice(rows, most)]
         except csv.Error as error:
             raise InputError(f"{path}, line {rows.line_num}: {error}.") from None
 
@@ -148,14 +145,19 @@ def _read(path: Path, find: Find, has_classes: bool) -> dict[str, str]:
         if len(columns) > 1:
             cells = [heads[i] for i in columns if _FLAGS[lines[n][i].casefold()]]
         for label in (cell for cell in cells if class_key(cell) not in _NO_LABEL):
-            if class_key(labels.setdefault(name, label)) != class_key(label):
+            if _typed(labels.setdefault(name, label)) != _typed(label):
                 raise InputError(
                     f"{path}, line {n}: {name} is both {labels[name]} and {label}. "
                     "A classifier needs one label for each image."
                 )
     # Of the ways in which a class was typed, the commonest stands.
-    spelling = {class_key(text): text for text, _ in Counter(labels.values()).most_common()[::-1]}
-    return {name: spelling[class_key(label)] for name, label in labels.items()}
+    spelling = {_typed(text): text for text, _ in Counter(labels.values()).most_common()[::-1]}
+    return {name: spelling[_typed(label)] for name, label in labels.items()}
+
+
+def _typed(label: str) -> str:
+    """Names are the same whatever their case and spacing. Signs count, since -1 is not 1."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def _label_columns(

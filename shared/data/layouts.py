@@ -124,8 +124,9 @@ def _check_classes(root: Path, folders: set[str]) -> None:
         marks = [path for path in files if path.suffix.lower() in (".xml", ".txt", ".json")]
         if len(marks) > len(files) / 3 or any("annotations" in path.name for path in marks):
             raise InputError(f"{root}: {DETECTION}")
+        tables = "".join(f", and {path.name} labels none" for path in tables_in(root)[:1])
         raise InputError(
-            f"{root}: no class folders with images. Expected {root / 'CLASS' / 'image.jpg'}, "
-            "with or without train/ and test/ above the class folders, or else a labels.csv "
-            "with the columns file and label."
+            f"{root}: no class folders with images{tables}. Expected "
+            f"{root / 'CLASS' / 'image.jpg'}, with or without train/ and test/ above the class "
+            "folders, or else a labels.csv with the columns file and label."
         )

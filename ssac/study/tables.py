@@ -34,15 +34,17 @@ Interval = Callable[[Estimate], tuple[float, float]]
 
 
 def sum_frames(folder: Path, points: list[Point]) -> Any:
-    """Sums over frames, for each seed and image."""
-    parts = []
+    """Sums over frames, for each seed and image. The index also has the image's group."""
+    parts, levels = [], ["seed", "image", "group"]
     for point in points:
-        for part in read_frames(folder / POINTS / point.name, ["image", "status", *_SUMMED]):
+        for part in read_frames(
+            folder / POINTS / point.name, ["image", "group", "status", *_SUMMED]
+        ):
             part = part.assign(
                 seed=point.seed, frames=1, delivered=part.pop("status") == "delivered"
             )
-            parts.append(part.groupby(["seed", "image"]).sum())
-    sums = pandas.concat(parts).groupby(["seed", "image"]).sum()
+            parts.append(part.groupby(levels).sum())
+    sums = pandas.concat(parts).groupby(levels).sum()
     return sums.assign(energy_j=sums[ENERGIES].sum(axis=1))
 
 
