@@ -28,7 +28,6 @@ STL10 ?= stl10
 results: .venv/installed-all
 	$(BIN)/python -m benchmarks.paper --cifar10 $(CIFAR10) --stl10 $(STL10)
 	$(BIN)/python -m benchmarks.targets --data $(CIFAR10) $(if $(TRACE),--trace $(TRACE))
-	$(BIN)/python -m benchmarks.feedback
 	$(BIN)/python -m benchmarks.walk --model fashion
 	for name in walk prenet schemes jpeg capacity; do \
 	  $(BIN)/python -m benchmarks.$$name --data $(CIFAR10) || exit; done

@@ -13,10 +13,10 @@ from shared.errors import run_command
 from ssac.study.tables import estimate, with_interval
 
 SCENARIO, SEEDS, DURATION_S = "crowded_field", 5, 10
+STEP, MOST = 8, 10_000
 POWERS_DBM = (-22, -28)
-COUNTS = range(40, 200, 4)
 POLICIES: dict[str, Any] = {"pssg": "pssg", "table": "table"} | {
-    f"fixed {symbols}": {"kind": "fixed", "symbols": symbols} for symbols in (4, 6, 8, 12, 16, 20)
+    f"fixed {symbols}": {"kind": "fixed", "symbols": symbols} for symbols in (4, 6, 8, 12, 16, 24)
 }
 
 
@@ -29,11 +29,15 @@ def measure(bench: Bench, policy: Any, power_dbm: float) -> dict[str, Any]:
         return estimate(bench.run(SCENARIO, SEEDS, **changes(count)), "accuracy").value < target
 
     target = load_scenario(SCENARIO).policy.target_accuracy
-    carried = 0 if too_many(COUNTS[0]) else bisect.bisect(COUNTS, False, key=too_many)
-    shown = changes(COUNTS[max(0, carried - 1)])
+    beyond = 8 * STEP
+    while beyond < MOST and not too_many(beyond):
+        beyond *= 2
+    counts = range(beyond // 2 if beyond > 8 * STEP else STEP, beyond, max(STEP, beyond // 32))
+    carried = bisect.bisect(counts, False, key=too_many)
+    shown = changes(counts[max(0, carried - 1)])
     sums, frames = bench.run(SCENARIO, SEEDS, **shown), bench.frames(SCENARIO, SEEDS, **shown)
     return (
-        {"cameras": COUNTS[carried - 1] if carried else 0}
+        {"cameras": counts[carried - 1] if carried else 0}
         | with_interval("accuracy", estimate(sums, "accuracy"))
         | {
             "worst_tenth": frames.groupby(["seed", "node"]).correct.mean().quantile(0.1),

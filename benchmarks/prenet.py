@@ -19,7 +19,10 @@ BINS = (0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 1)
 def main() -> None:
     bench, gains, records = Bench(parser_for("benchmarks.prenet", __doc__).parse_args()), [], []
     for name, link in LINKS.items():
-        scenario, control = one_camera(link, FRAMES), {"kind": "custom", "name": "Shuffled"}
+        scenario, control = (
+            one_camera(link, FRAMES),
+            {"kind": "custom", "name": "Shuffled", "reports": "losses"},
+        )
         shuffled = Frontier(
             [
                 bench.run(scenario, SEEDS, policy=control | {"target_accuracy": target})
@@ -27,7 +30,7 @@ def main() -> None:
             ]
         )
         for target in TARGETS:
-            policy = {"kind": "pssg", "target_accuracy": target}
+            policy = {"kind": "pssg", "replan": "always", "target_accuracy": target}
             sums = bench.run(scenario, SEEDS, policy=policy)
             records.append(bench.frames(scenario, SEEDS, policy=policy))
             accuracy, symbols = estimate(sums, "accuracy"), estimate(sums, "mean_symbols").value

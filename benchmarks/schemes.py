@@ -1,6 +1,6 @@
 """Accuracy against payload, channel uses and energy, for every policy and scheme.
 
-Writes schemes.csv and schemes.png. The digital schemes are really coded and decoded.
+Writes schemes.csv and schemes.png.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from shared.plotting import figure, log_axis
 from ssac.study.tables import estimate, with_interval
 
 LINKS = {"AWGN, 0 dB": awgn(0), "slow Rayleigh, 10 dB": rayleigh(10, 0.01)}
-SEEDS, FRAMES, DIGITAL_FRAMES = 3, 2000, 150
+SEEDS, FRAMES, DIGITAL_FRAMES = 3, 2000, 300
 TARGETS = (0.85, 0.90, 0.93, 0.95)
 COSTS = {
     "mean_symbols": "Payload symbols",
@@ -25,10 +25,10 @@ COSTS = {
 def contenders() -> Iterator[tuple[str, float, int, dict[str, Any]]]:
     """A curve's name, the setting that varies along it, frames for a seed, and changes."""
     for scheme, policies in (
-        ("semantic", ("table", "pssg", "incremental")),
-        ("label", ("pssg", "incremental")),
+        ("semantic", ("table", "pssg")),
+        ("label", ("pssg",)),
     ):
-        for symbols in (2, 4, 6, 8, 12, 24, 64):
+        for symbols in (3, 4, 6, 8, 12, 24, 64):
             fixed = {"kind": "fixed", "symbols": symbols}
             yield f"{scheme}, fixed", symbols, FRAMES, {"scheme": scheme, "policy": fixed}
         for kind in policies:

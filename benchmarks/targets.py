@@ -1,6 +1,7 @@
-"""Do pssg and incremental hold their targets, and what do they spend beside table?
+"""Do pssg and incremental hold their targets, and what do they spend beside a fixed length?
 
-Writes targets.csv. Settings are the defaults, but for the link and the target.
+Writes targets.csv. Settings are the defaults, but for the link and the target. Costs are all
+channel uses. The baseline is the best mix of fixed lengths, picked in hindsight on the same frames.
 """
 
 import math
@@ -15,12 +16,9 @@ from ssac.study.tables import estimate, with_interval
 TARGETS = (0.85, 0.90, 0.93)
 SNRS_DB = (-5.0, 0.0, 5.0, 10.0)
 DOPPLER_TIMES_AGE = (0.01, 0.5)
-# The table's curve: rising targets with no margin, then growing margins, then the full length.
-TABLE_SETTINGS = [
-    *({"kind": "table", "target_accuracy": target} for target in (0.3, 0.55, 0.75, *TARGETS)),
-    *({"kind": "table", "target_accuracy": 0.93, "margin_db": margin} for margin in (2, 4, 7)),
-]
-FULL_LENGTH = {"kind": "fixed", "cr": 1}
+# Every length up to 12, and then steps of about a quarter.
+FIXED_LENGTHS = (*range(2, 13), 14, 16, 20, 24, 32, 40, 48, 64, 96, 128)
+USES = "mean_channel_uses"
 
 
 def links(trace: Path | None) -> dict[tuple[str, float], dict[str, Any]]:
@@ -30,27 +28,38 @@ def links(trace: Path | None) -> dict[tuple[str, float], dict[str, Any]]:
     return found | ({("trace", math.nan): drive(trace)} if trace else {})
 
 
+def fixed_runs(bench: Bench, scenario: dict[str, Any], seeds: int, enough: float) -> list[Any]:
+    """Ever longer fixed lengths, up to the first with `enough` accuracy."""
+    runs = []
+    for symbols in FIXED_LENGTHS:
+        runs.append(bench.run(scenario, seeds, policy={"kind": "fixed", "symbols": symbols}))
+        if estimate(runs[-1], "accuracy").value >= enough:
+            break
+    return runs
+
+
 def measure(bench: Bench, scenario: dict[str, Any], seeds: int) -> list[dict[str, Any]]:
-    full = bench.run(scenario, seeds, policy=FULL_LENGTH)
-    tables = [bench.run(scenario, seeds, policy=policy) for policy in TABLE_SETTINGS]
-    frontier = Frontier([*tables, full])
+    full = estimate(bench.run(scenario, seeds, policy={"kind": "fixed", "cr": 1}), "accuracy").value
+    runs = {
+        (target, kind): bench.run(scenario, seeds, policy={"kind": kind, "target_accuracy": target})
+        for target in TARGETS
+        for kind in ("table", "pssg", "incremental")
+        if target <= full
+    }
+    best = max((estimate(sums, "accuracy").value for sums in runs.values()), default=0)
+    fixed = Frontier(fixed_runs(bench, scenario, seeds, min(best, full)), USES) if runs else None
     rows = []
-    for target in TARGETS:
-        for kind in ("table", "pssg", "incremental"):
-            policy = {"kind": kind, "target_accuracy": target}
-            sums = bench.run(scenario, seeds, policy=policy)
-            accuracy, symbols = estimate(sums, "accuracy"), estimate(sums, "mean_symbols")
-            rows.append(
-                {"target": target, "full_length": estimate(full, "accuracy").value, "policy": kind}
-                | with_interval("accuracy", accuracy)
-                | with_interval("symbols", symbols)
-                | {"channel_uses": estimate(sums, "mean_channel_uses").value}
-                | {"rounds": bench.frames(scenario, seeds, policy=policy).rounds.mean()}
-                | {"over_table": symbols.value / frontier.cost_at(accuracy.value)}
-                | with_interval(
-                    "gain_at_equal_symbols", accuracy - frontier.accuracy_at(symbols.value)
-                )
-            )
+    for (target, kind), sums in runs.items():
+        accuracy, uses = estimate(sums, "accuracy"), estimate(sums, USES)
+        assert fixed is not None
+        rows.append(
+            {"target": target, "full_length": full, "policy": kind}
+            | with_interval("accuracy", accuracy)
+            | with_interval("channel_uses", uses)
+            | {"symbols": estimate(sums, "mean_symbols").value}
+            | {"over_fixed": uses.value / fixed.cost_at(accuracy.value)}
+            | with_interval("gain_at_equal_uses", accuracy - fixed.accuracy_at(uses.value))
+        )
     return rows
 
 

@@ -6,12 +6,12 @@ Writes walk-MODEL.csv.
 from pathlib import Path
 
 from benchmarks.bench import Bench, Frontier, parser_for
+from benchmarks.targets import USES, fixed_runs
 from shared.config.scenario_file import load_scenario
 from shared.errors import run_command
 from ssac.study.tables import estimate, with_interval
 
 SEEDS = 10
-FIXED_LENGTHS = (4, 8, 12, 16, 20, 24, 28, 32, 40, 48, 56, 64)
 
 
 def main() -> None:
@@ -19,9 +19,7 @@ def main() -> None:
     bench, whole = Bench(arguments), load_scenario("fading_walk").model_dump(mode="json")
     # A node's images, fades and noise depend on its name, so the walker fares the same alone.
     walker = whole | {"nodes": whole["nodes"][:1]}
-    fixed = Frontier(
-        [bench.run(walker, SEEDS, policy={"kind": "fixed", "symbols": n}) for n in FIXED_LENGTHS]
-    )
+    fixed = Frontier(fixed_runs(bench, walker, SEEDS, 1.0), USES)
     rows = []
     for nodes, policy in (
         ("all", "pssg"),
@@ -35,7 +33,7 @@ def main() -> None:
         if nodes == "walker":
             row |= {
                 "channel_uses": frames.channel_uses.mean(),
-                "fixed_symbols": fixed.cost_at(accuracy.value),
+                "fixed_channel_uses": fixed.cost_at(accuracy.value),
                 "overhead": (frames.channel_uses - frames.symbols).mean(),
                 "fewest_cr_values": frames.groupby("seed").cr.nunique().min(),
                 "cr_snr_rank_correlation": frames.cr.corr(frames.snr_db, method="spearman"),

@@ -10,6 +10,8 @@ from shared.wire import Grant
 class AnalogPixels(Scheme):
     """Sends two pixels a symbol, uncoded, and classifies the noisy image at the edge."""
 
+    length_bits = 0  # every frame has the same length, so no header need say it
+
     gives_pictures = True
 
     @property

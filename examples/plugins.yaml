@@ -5,7 +5,7 @@ duration_s: 20
 nodes:
   - name: own-policy
     link: &swell {kind: custom, name: Swell, options: {depth_db: 6, period_s: 8}}
-    policy: {kind: custom, name: ConstantEnergy, options: {energy: 12}}
+    policy: {kind: custom, name: ConstantEnergy, options: {energy: 12}, reports: none}
   - name: own-scheme
     link: *swell
     scheme: {kind: custom, name: AnalogPixels}
