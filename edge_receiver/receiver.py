@@ -54,6 +54,7 @@ class Receiver:
         """The answer to a segment that asks."""
         if (key := segment[:2]) not in self._settled:
             verdict, snr = self._verdicts[key]
+            snr = snr if verdict.snr is None else verdict.snr
             if self._policies[segment.node].wants_more(verdict, len(self._rounds[key]), snr):
                 return True
             self._settled.add(key)

@@ -11,25 +11,29 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
+from shared.codebook import Codebook
 from shared.errors import InputError, suggest
-from shared.recipes import RECIPES
+from shared.label_code import LabelCode, fresh_label_code
+from shared.recipes import FORMAT_1_RECIPES, RECIPES
 from shared.shipped import ASSETS
 from shared.signals import SNR_GRID_DB, Floats
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODELS = ASSETS / "models"
 MANIFEST = "manifest.json"
 BACKBONE, CODEC = "backbone.onnx", "codec.onnx"
 DECODER, HEAD, SEEN = "decoder.safetensors", "head.safetensors", "seen.safetensors"
-TABLE = "accuracy.json"
+TABLE, LABEL = "accuracy.json", "label.safetensors"
 MAX_FILE_BYTES = 2**31
 MAX_SYMBOLS = 2**18
 # Headroom is the accuracy that the decoder thinks more symbols could add.
 HEADROOM_KNOTS = (0.0, 0.003, 0.02, 0.05, 0.1, 0.2, 0.4, 1.0)
 
+Page = list[list[Annotated[float, Field(ge=0, le=1)]]]
+
 
 class Manifest(BaseModel):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 1
     name: str
     recipe: str
     classes: list[str] = Field(min_length=2)
@@ -46,15 +50,17 @@ class Manifest(BaseModel):
 class Table(BaseModel):
     """Accuracy on the held-out images, as `[SNR_GRID_DB, lengths]`.
 
-    `accuracy[0]` is for a known gain and SNR. `accuracy[n]` is for a gain estimated from `n` pilots
-    and an SNR that the encoder knew only roughly, as on a fading link. `overconfidence` is
-    how far the decoder's confidence exceeds its accuracy, as `[SNR_GRID_DB, HEADROOM_KNOTS]`.
+    `accuracy[0]` is for a known length, and a known gain if the code needs one. Such a code also
+    has `accuracy[n]`, for a gain estimated from `n` pilots. One that does not has `blind`, for a
+    length that the edge is not told. `overconfidence` is how far the decoder's confidence exceeds
+    its accuracy, as `[SNR_GRID_DB, HEADROOM_KNOTS]`.
     """
 
     images: int = Field(ge=1)
     clean_accuracy: float
     snr_db: list[float]
-    accuracy: dict[int, list[list[Annotated[float, Field(ge=0, le=1)]]]]
+    accuracy: dict[int, Page]
+    blind: Page = []
     overconfidence: list[list[float]]
 
     @model_validator(mode="after")
@@ -92,12 +98,13 @@ class Bundle:
             if first["loc"] == ("format_version",):
                 raise InputError(
                     f"{self.folder} has bundle format {first['input']}, and this release reads "
-                    f"format {FORMAT_VERSION}. Upgrade the simulator."
+                    f"formats up to {FORMAT_VERSION}. Upgrade the simulator."
                 ) from None
             raise self._damaged(
                 MANIFEST, f"{'.'.join(map(str, first['loc']))} {first['msg']}"
             ) from None
-        if (recipe := RECIPES.get(self.manifest.recipe)) is None:
+        recipes = FORMAT_1_RECIPES if self.manifest.format_version == 1 else RECIPES
+        if (recipe := recipes.get(self.manifest.recipe)) is None:
             raise InputError(
                 f"{self.folder} has the recipe '{self.manifest.recipe}', which this release does "
                 "not know. Upgrade the simulator."
@@ -138,12 +145,29 @@ class Bundle:
             raise self._damaged(name, str(error)) from None
 
     @cached_property
+    def codebook(self) -> Codebook:
+        """The decoder of a code that needs no pilots."""
+        try:
+            return Codebook.from_tensors(self.tensors(DECODER), self.lengths, len(self.classes))
+        except (KeyError, ValueError) as error:
+            raise self._damaged(DECODER, f"it does not fit the manifest ({error})") from None
+
+    @cached_property
+    def label_code(self) -> LabelCode:
+        """The code of the `label` scheme."""
+        if LABEL in self.manifest.checksums:
+            return LabelCode(len(self.classes), self.tensors(LABEL))
+        return fresh_label_code(len(self.classes))
+
+    @cached_property
     def table(self) -> Table:
         try:
             table = Table.model_validate_json(self.read(TABLE))
         except ValidationError as error:
             raise self._damaged(TABLE, error.errors()[0]["msg"]) from None
         pages = [(page, len(self.lengths)) for page in table.accuracy.values()]
+        if table.blind or not self.recipe.decoder:
+            pages.append((table.blind, len(self.lengths)))
         for page, width in (*pages, (table.overconfidence, len(HEADROOM_KNOTS))):
             if [len(row) for row in page] != [width] * len(SNR_GRID_DB):
                 raise self._damaged(TABLE, "its shape does not fit the manifest's lengths")

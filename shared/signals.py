@@ -18,7 +18,7 @@ SNR_GRID_DB = np.arange(-25.0, 26.0)
 _LOWEST_DB = float(SNR_GRID_DB[0])
 
 # The lengths of compact codes, in symbols.
-LENGTHS = [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64]
+LENGTHS = [*range(1, 13), 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96, 128]
 
 
 def from_db(value_db: ArrayLike) -> Floats:

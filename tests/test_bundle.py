@@ -43,8 +43,8 @@ def test_a_damaged_file_is_refused(folder, name):
 
 def test_a_newer_format_asks_for_an_upgrade(folder):
     manifest = json.loads((folder / "manifest.json").read_text())
-    (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 2}))
-    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 3}))
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
         Bundle(str(folder))
 
 

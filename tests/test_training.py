@@ -8,7 +8,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 import ssac
-from shared.bundle import SEEN, Bundle
+from shared.bundle import BACKBONE, SEEN, Bundle
 from shared.data.workload import Workload
 from shared.errors import InputError
 from shared.networks.paper import PaperEncoder, kept_pairs
@@ -22,6 +22,7 @@ from training.evaluate import evaluate
 from training.noise import add_noise
 from training.recipes.compact import Compact
 from training.recipes.paper import Moments, VClub, prefix_mask, transmit
+from training.recode import recode
 
 CPU = torch.device("cpu")
 QUICK = Compact(backbone="small-cnn", epochs=1, codec_steps=2, device="cpu")
@@ -97,6 +98,24 @@ def test_resumed_training_removes_only_what_it_wrote(photos, tmp_path):
     (tmp_path / "work/notes.txt").write_text("mine")
     pipeline.train(str(photos), tmp_path, QUICK).verify()
     assert [path.name for path in (tmp_path / "work").iterdir()] == ["notes.txt"]
+
+
+def test_recoding_keeps_the_backbone_and_the_held_out_images(photos, tmp_path):
+    old = pipeline.train(str(photos), tmp_path / "old", QUICK)
+    # A model that is not cross-fitted, as every one of format 1 is.
+    manifest = old.manifest.model_copy(update={"format_version": 1, "training": {}})
+    (old.folder / "manifest.json").write_text(manifest.model_dump_json())
+    new = recode(str(old.folder), str(photos), tmp_path / "new", QUICK)
+    new.verify()
+    assert [new.read(name) == old.read(name) for name in (BACKBONE, SEEN)] == [True, True]
+    assert (new.manifest.format_version, new.table.images) == (2, 24)
+    assert new.table.blind[-1][-1] == pytest.approx(new.table.clean_accuracy, abs=0.05)
+
+    fewer = shutil.copytree(photos, tmp_path / "fewer", ignore=shutil.ignore_patterns("1*"))
+    with pytest.raises(InputError, match="of its 24 held-out ones"):
+        recode(str(old.folder), str(fewer), tmp_path / "refused", QUICK)
+    with pytest.raises(InputError, match="not empty"):
+        recode(str(old.folder), str(photos), old.folder, QUICK)
 
 
 def test_resumed_tuning_ends_with_the_same_weights(photos, tmp_path, monkeypatch):

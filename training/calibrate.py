@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from shared.bundle import HEADROOM_KNOTS, Table
+from shared.codebook import Codebook
 from shared.networks.prenet import PreNet
 from shared.progress import steps
 from shared.signals import SNR_GRID_DB, Floats
@@ -21,23 +23,29 @@ PRENET_STEPS, PRENET_BATCH = 600, 128
 
 def measure_table(trial: Trial, clean_accuracy: float, seed: int) -> tuple[Table, Floats]:
     """The table, and its first page image by image, as `[images, SNR grid, lengths]`."""
-    images = len(trial.labels)
+    trial, images = replace(trial, thrifty=True), len(trial.labels)
     draws = min(16, math.ceil(FRAMES_PER_CELL / images))
-    known, faded, overconfidence = [], [], []
+    pilots = () if isinstance(trial.decoder, Codebook) else PILOTS
+    # A fading link averages over many rows, so some pages need fewer draws. A codebook is so quick
+    # that it can have more.
+    few, most = max(1, draws // 2), draws if pilots else 4 * draws
+    known, piloted, blind, overconfidence = [], [], [], []
     for index in steps("Calibrating", len(SNR_GRID_DB)):
         snr_db = SNR_GRID_DB[index]
-        known.append(trial.outcomes(snr_db, draws, seed))
-        overconfidence.append(_overconfidence_sums(trial, snr_db, draws, seed + 1))
-        # A fading link averages over many rows, so these pages need fewer draws.
-        faded.append([trial.outcomes(snr_db, max(1, draws // 2), seed, n).mean(0) for n in PILOTS])
+        known.append(trial.outcomes(snr_db, most, seed))
+        overconfidence.append(_overconfidence_sums(trial, snr_db, few, seed + 1))
+        piloted.append([trial.outcomes(snr_db, few, seed, n).mean(0) for n in pilots])
+        if not pilots:
+            blind.append(trial.outcomes(snr_db, 2 * draws, seed, blind=True).mean(0))
     outcomes = np.stack(known, axis=1)
-    pages = {0: outcomes.mean(0)} | dict(zip(PILOTS, np.swapaxes(faded, 0, 1), strict=True))
+    pages = {0: outcomes.mean(0)} | dict(zip(pilots, np.swapaxes(piloted, 0, 1), strict=True))
     table = Table(
         images=images,
         clean_accuracy=round(clean_accuracy, 4),
         overconfidence=_overconfidence(np.array(overconfidence)).round(4).tolist(),
         snr_db=SNR_GRID_DB.tolist(),
         accuracy={n: _rising(page).round(4).tolist() for n, page in pages.items()},
+        blind=_rising(np.array(blind)).round(4).tolist() if blind else [],
     )
     return table, outcomes
 

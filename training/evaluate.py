@@ -1,4 +1,4 @@
-"""Measure a model's accuracy over SNR and length, on test images, over AWGN with a known SNR.
+"""Measure a model's accuracy over SNR and length, on test images, over AWGN at a known length.
 
 It runs the graphs that the sensor runs, and writes accuracy.csv and accuracy.{png,pdf,svg}.
 """
@@ -61,7 +61,7 @@ def evaluate(
 ) -> list[Cell]:
     """`features` are the backbone's for all of the workload's images, if they are at hand."""
     # Imported late, so that --help does not wait for torch.
-    from shared.networks.loading import choose_device, load_decoder
+    from shared.networks.loading import load_decoder
     from shared.progress import steps
     from training.features import extract_features
     from training.measure import Trial
@@ -71,7 +71,7 @@ def evaluate(
         features = extract_features(model.backbone, workload.pixels, len(workload))
     clean = right_without_channel(model, features, workload.labels).mean()
     sizes = (len(workload), draws, len(np.unique(workload.groups)))
-    decoder = load_decoder(bundle, choose_device("cpu"))
+    decoder = load_decoder(bundle, "cpu") if bundle.recipe.decoder else bundle.codebook
     trial = Trial(
         lambda *inputs: model.encode(*inputs)[0], decoder, bundle.lengths, features, workload.labels
     )

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shared.codebook import Codebook
 from shared.networks.codec import Decoder
 from shared.randomness import complex_normal, stream
+from shared.schemes.pilotless import MOST_STEADY
 from shared.signals import (
     Floats,
     Symbols,
@@ -22,39 +25,94 @@ from shared.signals import (
 CHUNK = 512
 
 
+Encode = Callable[[Floats, Floats], Symbols]
+# Images, the length's index, chances `[draws, images, classes]` and headroom `[draws, images]`.
+Decoded = Iterator[tuple[slice, int, Floats, Floats]]
+
+
 @dataclass
 class Trial:
-    """Labelled images and a codec. `encode` maps features and SNR estimates to full codes."""
+    """Labelled images and a codec. `encode` maps features and SNR estimates to full codes.
 
-    encode: Callable[[Floats, Floats], Symbols]
-    decoder: Decoder
+    A `Codebook` meets a gain that it is not told. Any other decoder has its symbols equalised.
+    """
+
+    encode: Encode
+    decoder: Decoder | Codebook
     lengths: Sequence[int]
     features: Floats
     labels: NDArray[np.int64]
+    # Whether a codebook gets one draw where its energy is far from that at which errors set in.
+    thrifty: bool = False
 
-    def outcomes(self, snr_db: float, draws: int, seed: int, pilots: int = 0) -> Floats:
-        """The share of noise draws in which each image was right, as `[images, lengths]`."""
+    def outcomes(
+        self, snr_db: float, draws: int, seed: int, pilots: int = 0, blind: bool = False
+    ) -> Floats:
+        """The share of noise draws in which each image was right, as `[images, lengths]`.
+
+        `pilots` are for a decoder that needs them. With `blind`, a codebook is not told the length.
+        """
         right = np.zeros((len(self.labels), len(self.lengths)), dtype=np.float32)
-        for rows, column, chances, _ in self.decode(snr_db, draws, seed, pilots):
+        if isinstance(self.decoder, Codebook):
+            decoded = self._pilotless(
+                self.decoder, snr_db, draws, seed, "blind" if blind else "told"
+            )
+        else:
+            decoded = self._equalised(self.decoder, snr_db, draws, seed, pilots)
+        for rows, column, chances, _ in decoded:
             right[rows, column] = (chances.argmax(2) == self.labels[rows]).mean(0)
         return right
 
-    def decode(
-        self, snr_db: float, draws: int, seed: int, pilots: int = 0
-    ) -> Iterator[tuple[slice, int, Floats, Floats]]:
-        """Yield images, the length's index, chances `[draws, images, classes]` and headroom.
+    def decode(self, snr_db: float, draws: int, seed: int) -> Decoded:
+        """What the edge would stop by, after a first round of each length on a steady link."""
+        if isinstance(self.decoder, Codebook):
+            return self._pilotless(self.decoder, snr_db, draws, seed, "round")
+        return self._equalised(self.decoder, snr_db, draws, seed, 0)
 
-        With `pilots`, the edge estimates the gain and the encoder's SNR is off, as under fading.
-        """
-        pool, variance = self.decoder.pool, float(from_db(-snr_db))
+    def _chunks(
+        self, draws: int, width: int, seed: int, *names: str | int
+    ) -> Iterator[tuple[slice, Symbols]]:
+        """Images, and unit noise for them, `[draws, images, width]`."""
         for start in range(0, len(self.labels), CHUNK):
             rows = slice(start, start + CHUNK)
-            count = len(self.labels[rows])
-            key = stream(seed, float(snr_db).hex(), pilots, start)
-            width = self.lengths[-1] // pool + 2
-            noise = complex_normal(key, np.arange(draws * count * width)).reshape(
-                draws, count, width
-            )
+            index = np.arange(draws * len(self.labels[rows]) * width)
+            yield rows, complex_normal(stream(seed, *names, start), index).reshape(draws, -1, width)
+
+    def _pilotless(
+        self,
+        codebook: Codebook,
+        snr_db: float,
+        draws: int,
+        seed: int,
+        way: Literal["told", "blind", "round"],
+    ) -> Decoded:
+        """The encoder's SNR is some dB off, so that the result holds for any link."""
+        snr, full = float(from_db(snr_db)), self.lengths[-1]
+        for rows, noise in self._chunks(draws, full + 1, seed, float(snr_db).hex(), way):
+            codes = self.encode(self.features[rows], snr_db + 8 * noise[0, :, -1].real)
+            # A codebook ignores the gain's phase, so none is drawn.
+            arrived, blind = noise[..., :full] + snr**0.5 * codes, noise[..., :full].copy()
+            for column, length in enumerate(self.lengths):
+                used = 1 if self.thrifty and not 1 < length * snr < 20 + 200 / length else draws
+                told = arrived[:used, :, :length].reshape(-1, length)
+                if way == "told":
+                    decision = codebook.decode(told, length)
+                elif way == "round":
+                    decision = codebook.decode_rounds(told, [length], 1.0, snr, MOST_STEADY)
+                else:
+                    blind[..., :length] = arrived[..., :length]
+                    decision = codebook.decode(blind[:used].reshape(-1, full))
+                chances = decision.chances.reshape(used, len(codes), -1)
+                yield rows, column, chances, decision.headroom.reshape(used, -1)
+
+    def _equalised(
+        self, decoder: Decoder, snr_db: float, draws: int, seed: int, pilots: int
+    ) -> Decoded:
+        """With `pilots`, the edge estimates the gain and the encoder's SNR is off."""
+        pool, variance = decoder.pool, float(from_db(-snr_db))
+        width = self.lengths[-1] // pool + 2
+        for rows, noise in self._chunks(draws, width, seed, float(snr_db).hex(), pilots):
+            count = noise.shape[1]
             estimate_db = snr_db + (8 * noise[0, :, -1].real if pilots else np.zeros(count))
             codes = self.encode(self.features[rows], estimate_db).reshape(count, -1, pool)
             # A mean of `pool` noisy symbols is one symbol with that much less noise.
@@ -68,7 +126,7 @@ class Trial:
                 gain = estimate_gain(variance, sent_pilots, noise[..., -2:-1])
                 faced = variance / pool * pilot_penalty(length, sent_pilots)
                 symbols, snr = equalise(received, gain, faced)
-                chances, headroom = self.decoder.classify_pooled(
+                chances, headroom = decoder.classify_pooled(
                     symbols.reshape(-1, kept), np.repeat(snr.reshape(-1, 1), kept, axis=1)
                 )
                 yield (

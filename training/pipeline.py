@@ -7,10 +7,12 @@ import numpy as np
 from safetensors.numpy import save
 
 from shared import bundle as files
-from shared.bundle import Bundle, Manifest, checksum
+from shared.bundle import Bundle, Manifest, Table, checksum
 from shared.errors import InputError
+from shared.label_code import TRIALS, fresh_label_code
 from shared.shipped import NAMED
 from shared.statistics import class_figures, mean_interval
+from training.calibrate import FRAMES_PER_CELL
 from training.corpus import Corpus
 from training.recipes import Product, Recipe
 from training.work import Work, read_claim
@@ -70,13 +72,9 @@ def _verdict(product: Product) -> dict[str, Any] | None:
 
 
 def _write(product: Product, recipe: Recipe, run_data: str, out: Path) -> None:
-    """The manifest is written last, and marks the bundle whole."""
     corpus = product.corpus
     seen = {"trained": corpus.digests[corpus.train], "held_out": corpus.digests[corpus.validation]}
-    contents = product.files | {
-        files.SEEN: save(seen),
-        files.TABLE: product.table.model_dump_json().encode(),
-    }
+    contents = product.files | {files.SEEN: save(seen)}
     facts = {"images": len(corpus.train), "split": corpus.account, "held_out": _verdict(product)}
     manifest = Manifest(
         name=out.name,
@@ -89,7 +87,20 @@ def _write(product: Product, recipe: Recipe, run_data: str, out: Path) -> None:
         codec_macs=product.codec_macs,
         run_data=run_data if run_data in NAMED else str(Path(run_data).resolve()),
         training=recipe.options("stored") | facts | product.facts,
-        checksums={name: checksum(content) for name, content in contents.items()},
+        checksums={},
+    )
+    write_bundle(manifest, product.table, contents, out)
+
+
+def write_bundle(manifest: Manifest, table: Table, contents: dict[str, bytes], out: Path) -> None:
+    """Add the table and the label code, and then the manifest, which marks the bundle whole."""
+    contents = contents | {files.TABLE: table.model_dump_json().encode()}
+    if len(manifest.classes) > 1:
+        trials = max(TRIALS, 2 * min(4 * table.images, FRAMES_PER_CELL))
+        contents[files.LABEL] = save(fresh_label_code(len(manifest.classes), trials).tensors())
+    checksums = {name: checksum(content) for name, content in contents.items()}
+    manifest = manifest.model_copy(
+        update={"format_version": files.FORMAT_VERSION, "checksums": checksums}
     )
     contents[files.MANIFEST] = manifest.model_dump_json(indent=1).encode() + b"\n"
     for name, content in contents.items():

@@ -49,10 +49,9 @@ def parse_arguments() -> tuple[argparse.Namespace, Recipe]:
 
 def describe(bundle: Bundle) -> str:
     """Training's verdict: how the model fares on images that it had not seen."""
-    table, facts = bundle.table, bundle.manifest.training
+    facts = bundle.manifest.training
     held, folds = facts["held_out"], facts.get("folds", 1)
     low, high = held["accuracy_interval"]
-    columns = sorted({round(i * (len(bundle.lengths) - 1) / 6) for i in range(7)})
     lines = [
         f"On {held['images']:,} held-out images"
         + f" in {held['groups']:,} groups" * (held["groups"] < held["images"])
@@ -60,11 +59,20 @@ def describe(bundle: Bundle) -> str:
         + f", accuracy with no channel is {held['accuracy']:.1%} "
         f"(95% interval {low:.1%} to {high:.1%}).",
         describe_classes(held),
+        describe_table(bundle),
+    ]
+    return "\n".join(lines)
+
+
+def describe_table(bundle: Bundle) -> str:
+    """Accuracy on the held-out images, at a few SNRs and lengths."""
+    columns = sorted({round(i * (len(bundle.lengths) - 1) / 6) for i in range(7)})
+    lines = [
         "Over AWGN:",
         "symbols" + "".join(f"{bundle.lengths[column]:>8}" for column in columns),
     ]
     for snr_db in (-10, -5, 0, 5, 10):
-        row = table.accuracy[0][int(snr_db - SNR_GRID_DB[0])]
+        row = bundle.table.accuracy[0][int(snr_db - SNR_GRID_DB[0])]
         lines.append(f"{snr_db:>4} dB" + "".join(f"{row[column]:>8.1%}" for column in columns))
     return "\n".join(lines)
 

@@ -18,6 +18,7 @@ def choose_device(name: str) -> torch.device:
 
 def load_decoder(bundle: Bundle, device: torch.device | str) -> Decoder:
     """The bundle's decoder, ready to classify on `device`."""
+    assert bundle.recipe.decoder, "this bundle's decoder is its `codebook`"
     weights = {name: torch.tensor(value) for name, value in bundle.tensors(DECODER).items()}
     try:
         decoder: Decoder = locate(bundle.recipe.decoder).shaped_like(weights)

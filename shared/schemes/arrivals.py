@@ -75,6 +75,14 @@ class Arrivals:
         snr[: len(came)][came] = (equalised.snr / equalised.penalties).repeat(self._sizes)
         return symbols, snr
 
+    def over_noise(self, width: int) -> Symbols:
+        """Symbols as they came, over the noise's deviation: `[frames, width]`, 0 where none did."""
+        received = np.frombuffer(b"".join(self._segments["symbols"]), dtype="<c8")
+        scales = (self._segments.array("noise_variance") ** -0.5).astype(np.float32)
+        symbols = np.zeros((len(self.frames), width), np.complex64)
+        symbols[np.arange(width) < self.lengths[:, None]] = received * scales.repeat(self._sizes)
+        return symbols
+
     def mean_snr(self) -> Floats:
         """Each frame's linear SNR, over all its symbols."""
         energies = np.add.reduceat(self._equalised.snr * self._sizes, self._firsts[:-1])

@@ -55,6 +55,7 @@ class Verdict(NamedTuple):
     confidence: float | None = None
     headroom: float = 0.0
     picture: Pixels | None = None
+    snr: float | None = None  # linear, that another round can expect, if no pilots tell that
 
 
 class Scheme(ABC):

@@ -1,7 +1,6 @@
 """The model's learned code: the encoder with SNR attention, Pre-Net, and the prefix mask."""
 
 from collections.abc import Sequence
-from itertools import repeat
 
 import numpy as np
 
@@ -21,11 +20,14 @@ BATCH = 32
 class Semantic(Scheme):
     """Any prefix of one ordered code, decoded by the bundle's network."""
 
-    per_node = False
+    per_node, reads_estimate = False, True
 
-    def __init__(self, model: SensorModel, node: Node, spec: methods.Semantic) -> None:
+    def __init__(
+        self, model: SensorModel, node: Node, spec: methods.Semantic | None = None
+    ) -> None:
         super().__init__(model, node)
         self.lengths, self.can_pause = model.bundle.lengths, model.bundle.recipe.can_pause
+        self._overconfidence = np.array(model.bundle.table.overconfidence)
 
     @property
     def macs(self) -> int:
@@ -47,7 +49,6 @@ class Semantic(Scheme):
         from shared.networks.loading import load_decoder  # torch, which sensors do without
 
         self._decoder = load_decoder(self.model.bundle, device)
-        self._overconfidence = np.array(self.model.bundle.table.overconfidence)
 
     def receive(self, arrivals: Arrivals) -> list[Verdict]:
         count = len(arrivals.frames)
@@ -55,12 +56,16 @@ class Semantic(Scheme):
         batches = (part.reshape(-1, BATCH, part.shape[1]) for part in (symbols, snr))
         results = zip(*map(self._decoder.classify, *batches), strict=True)
         chances, headroom = (np.concatenate(parts)[:count] for parts in results)
+        return self._verdicts(chances, headroom, arrivals.mean_snr())
+
+    def _verdicts(self, chances: Floats, headroom: Floats, snr: Floats) -> list[Verdict]:
+        """From the decoder's outputs, and the linear SNR that each frame met."""
         confidence = chances.max(1).astype(float)
         if self.node.policy.pauses:  # nothing else goes by the confidence
-            for row, snr_db in enumerate(to_db(arrivals.mean_snr()).tolist()):
+            for row, snr_db in enumerate(to_db(snr).tolist()):
                 curve = at_snr(self._overconfidence, snr_db)
                 confidence[row] -= np.interp(headroom[row], HEADROOM_KNOTS, curve)
-        predictions = chances.argmax(1).tolist()
-        return list(
-            map(Verdict, predictions, repeat(False), confidence.tolist(), headroom.tolist())
-        )
+        columns = (column.tolist() for column in (chances.argmax(1), confidence, headroom))
+        return [
+            Verdict(guess, False, sure, room) for guess, sure, room in zip(*columns, strict=True)
+        ]

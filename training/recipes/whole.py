@@ -5,10 +5,13 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 import torch
+from safetensors.numpy import save
 from torch import Tensor
 
 from shared import bundle as files
 from shared.arguments import between
+from shared.bundle import Table
+from shared.codebook import Codebook
 from shared.inference import pool
 from shared.networks.codec import Decoder, Encoder
 from shared.networks.loading import choose_device
@@ -54,7 +57,7 @@ class WholeBackbone(Recipe):
         return fit_classifier(corpus, plans, self.seed, choose_device(self.device), work)
 
     @abstractmethod
-    def codec(self, classifier: Classifier) -> tuple[Encoder, Decoder, list[int]]:
+    def codec(self, classifier: Classifier) -> tuple[Encoder, Decoder | Codebook, list[int]]:
         """A trained codec, and its lengths in symbols."""
 
     def build(self, corpus: Corpus, work: Work) -> Product:
@@ -63,18 +66,10 @@ class WholeBackbone(Recipe):
         encoder, decoder, lengths = self.codec(fitted)
         features, labels = fitted.held_features, fitted.held_labels
         guesses = fitted.head(torch.from_numpy(pool(features.numpy()))).argmax(1)
+        clean_accuracy = float((guesses == labels).float().mean())
         trial = torch_trial(encoder, decoder, lengths, features, labels)
-        table, outcomes = measure_table(trial, float((guesses == labels).float().mean()), self.seed)
-        with torch.no_grad():
-            statistics = encoder.statistics(features)
-        prenet = fit_prenet(statistics, torch.from_numpy(outcomes), table)
-        codec, codec_macs = export_codec(encoder, prenet, features)
-        contents = {
-            files.BACKBONE: fitted.graph,
-            files.CODEC: codec,
-            files.DECODER: serialise(decoder),
-            files.HEAD: serialise(fitted.head),
-        }
+        contents, table, codec_macs = calibrate_codec(encoder, trial, clean_accuracy, self.seed)
+        contents |= {files.BACKBONE: fitted.graph, files.HEAD: serialise(fitted.head)}
         facts = {k: v for k, v in asdict(fitted.plan).items() if k in self.options("stored")}
         return Product(
             fitted.corpus,
@@ -89,8 +84,26 @@ class WholeBackbone(Recipe):
         )
 
 
+def calibrate_codec(
+    encoder: Encoder, trial: Trial, clean_accuracy: float, seed: int
+) -> tuple[dict[str, bytes], Table, int]:
+    """A codec's files with Pre-Net, table and operations, from a trial on held-out images."""
+    table, outcomes = measure_table(trial, clean_accuracy, seed)
+    features, decoder = torch.from_numpy(trial.features), trial.decoder
+    with torch.no_grad():
+        statistics = encoder.statistics(features)
+    prenet = fit_prenet(statistics, torch.from_numpy(outcomes), table)
+    codec, macs = export_codec(encoder, prenet, features)
+    weights = save(decoder.tensors()) if isinstance(decoder, Codebook) else serialise(decoder)
+    return {files.CODEC: codec, files.DECODER: weights}, table, macs
+
+
 def torch_trial(
-    encoder: Encoder, decoder: Decoder, lengths: list[int], features: Tensor, labels: Tensor
+    encoder: Encoder,
+    decoder: Decoder | Codebook,
+    lengths: list[int],
+    features: Tensor,
+    labels: Tensor,
 ) -> Trial:
     """A trial of a codec that has not been exported yet."""
 

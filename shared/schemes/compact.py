@@ -1,0 +1,31 @@
+"""The learned code of a `compact` bundle, which needs no pilots and no header."""
+
+import numpy as np
+
+from shared.schemes.base import Arrivals, Verdict
+from shared.schemes.pilotless import Reader
+from shared.schemes.semantic import Semantic
+from shared.signals import Floats
+
+
+class Compact(Semantic):
+    """Its decoder is a `Codebook`, so the edge needs no network."""
+
+    needs_pilots, finds_length = False, True
+    # The SNR only sets how much doubt is told, which is not worth a beacon.
+    reads_estimate = False
+
+    def blind_table(self) -> Floats:
+        return np.array(self.model.bundle.table.blind)
+
+    def open_edge(self, device: str) -> None:
+        self._reader = Reader(self.model.bundle.codebook)
+
+    def receive(self, arrivals: Arrivals) -> list[Verdict]:
+        chances, headroom, _, snr = self._reader.read(arrivals)
+        verdicts = self._verdicts(chances, headroom, snr)
+        if not self.node.policy.pauses:
+            return verdicts
+        return [
+            v._replace(snr=next_snr) for v, next_snr in zip(verdicts, snr.tolist(), strict=True)
+        ]
