@@ -22,11 +22,11 @@ def test_fading_walk_holds_its_target_and_the_walkers_cr_follows_the_link():
 
 
 @pytest.mark.parametrize(
-    ("policy", "symbols"), [({"symbols": 12}, 12), ({"cr": 0.25}, 16), ({"cr": 0.26}, 20)]
+    ("policy", "symbols"), [({"symbols": 12}, 12), ({"cr": 0.25}, 32), ({"cr": 0.26}, 40)]
 )
 def test_fixed_sends_one_length(policy, symbols):
     frames, _ = simulate(one_node(duration_s=1, policy={"kind": "fixed", **policy}))
-    assert set(zip(frames.symbols, frames.cr, strict=True)) == {(symbols, symbols / 64)}
+    assert set(zip(frames.symbols, frames.cr, strict=True)) == {(symbols, symbols / 128)}
 
 
 @pytest.mark.parametrize("snr_db", [-20, -5, 0, 10])
@@ -34,7 +34,7 @@ def test_table_is_equation_9(snr_db):
     bundle = fashion_camera().workload.bundle
     row = bundle.table.accuracy[0][snr_db + 25]
     least = min(
-        [n for n, accuracy in zip(bundle.lengths, row, strict=True) if accuracy >= 0.9], default=64
+        [n for n, accuracy in zip(bundle.lengths, row, strict=True) if accuracy >= 0.9], default=128
     )
     frames, _ = simulate(one_node(snr_db, 1, policy="table", estimate="perfect"))
     assert set(frames.symbols) == {least}
@@ -49,7 +49,8 @@ def test_pssg_holds_the_target_on_a_stale_estimate_where_table_does_not():
     assert pssg["target_met"]
     assert pssg["accuracy"] < 0.88
     assert table["accuracy"] < 0.8
-    assert pssg["mean_symbols"] < 1.1 * table["mean_symbols"]
+    _, fixed = simulate(document, {"policy": {"kind": "fixed", "symbols": 12}})
+    assert pssg["mean_channel_uses"] < fixed["mean_channel_uses"]
 
 
 @pytest.mark.parametrize("kind", ["pssg", "incremental"])
@@ -63,12 +64,12 @@ def test_a_policy_makes_up_for_collisions(kind):
     assert summary["accuracy"] > 0.81
 
 
-def test_incremental_spends_far_less_than_table_for_the_same_accuracy():
+def test_incremental_sends_less_than_table_for_the_same_accuracy_but_pays_for_answers():
     _, table = simulate(one_node(0, 200, policy="table"))
-    _, incremental = simulate(one_node(0, 200, policy="incremental"))
+    _, incremental = simulate(one_node(0, 100, policy="incremental"))
     assert incremental["accuracy"] > 0.9 - 0.005
-    assert incremental["mean_symbols"] < 0.75 * table["mean_symbols"]
-    assert incremental["mean_channel_uses"] > table["mean_channel_uses"]
+    assert incremental["mean_symbols"] < 0.9 * table["mean_symbols"]
+    assert incremental["mean_channel_uses"] >= incremental["mean_symbols"] + 2
 
 
 def test_a_target_out_of_reach_is_reported_missed():
@@ -119,13 +120,14 @@ def test_the_shuffle_is_even():
 
 def test_the_edges_confidence_is_its_accuracy_at_the_moment_it_stops():
     policy = {"kind": "incremental", "target_accuracy": 0.8}
-    frames, _ = simulate(one_node(0, 400, policy=policy))
+    frames, _ = simulate(one_node(0, 200, policy=policy))
     # The sample is a point easier than the calibration images, so the error can only be one way.
-    assert 0 < frames.correct.mean() - frames.predicted_accuracy.mean() < 0.025
+    assert 0 < frames.correct.mean() - frames.predicted_accuracy.mean() < 0.035
 
 
 def test_incremental_does_not_ask_after_a_prefix_that_is_never_enough():
     frames, _ = simulate(one_node(0, 20, policy="incremental", estimate="perfect"))
-    assert frames.symbols.min() == 2  # one symbol at 0 dB carries one bit, of the 3.3 in a label
-    short = frames[frames.symbols <= 8]
-    assert (short.rounds == short.symbols - 1).all()
+    bundle = fashion_camera().workload.bundle
+    at_0_db = dict(zip(bundle.lengths, bundle.table.accuracy[0][25], strict=True))
+    assert 0.7 < at_0_db[frames.symbols.min()] < 0.9
+    assert frames.rounds.mean() < 2

@@ -50,6 +50,8 @@ class OrderedTone(Tone):
 class Cheat(Tone):
     """Passes its answer to the edge behind the channel's back."""
 
+    length_bits = 0
+
     def encode(self, pixels, grant):
         SMUGGLED[grant[:2]] = self.classify(pixels)
         return Payload(np.ones(4))
@@ -96,7 +98,6 @@ def test_conformance_catches_a_broken_plugin(seam, kind, rule):
     pairing = {
         "policy": {},
         "estimate": "perfect",
-        "medium": {"header_bits": 0},
         seam: custom(kind),
     }
     result, broken = conformance.check(pairing, Plugins(PLUGINS), fashion_camera())
