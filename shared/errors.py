@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
+from shared.machine import collecting_rarely
+
 
 class InputError(ValueError):
     """Something that the user gave is wrong. The message says what, where, and what to do."""
@@ -81,7 +83,8 @@ def run_command(main: Callable[[], int | None]) -> NoReturn:
     """Run a command, and turn expected failures into one message and an exit status."""
     _secure_streams()
     try:
-        sys.exit(main())
+        with collecting_rarely():
+            sys.exit(main())
     except InputError as error:
         _report(error)
         sys.exit(2)

@@ -1,8 +1,25 @@
-"""What this machine offers."""
+"""What this machine offers, and how a run uses it."""
 
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def cores() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """Batches are many small tuples, each of which counts towards a garbage collection.
+
+    They hold no cycles, and at Python's usual pace looking for some takes a fifth of a run.
+    """
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

@@ -5,11 +5,13 @@ from typing import Any
 
 from channel.simulation import Simulation
 from edge_receiver.edge import Edge
+from shared.machine import collecting_rarely
 from shared.plugins import Plugins
 from shared.transport.process import INTERRUPTED
 from ssac.launch.preflight import Checked
 
 
+@collecting_rarely()
 def run_inline(checked: Checked, plugins: Plugins, out: Path) -> dict[str, Any]:
     """Returns the summary. On any exception, the records so far are kept and marked incomplete."""
     sensor, deployment = checked.sensor, checked.deployment
