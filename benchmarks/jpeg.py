@@ -15,7 +15,7 @@ from shared.config.schema.methods import Jpeg
 from shared.data.workload import Workload
 from shared.errors import run_command
 from shared.inference import SensorModel
-from shared.schemes.digital import compress
+from shared.schemes.digital import jpeg_file
 from ssac.study.tables import estimate, with_interval
 
 SNRS_DB = (0, 8, 8.5, 9, 9.5, 10, 11, 25)
@@ -29,7 +29,7 @@ def main() -> None:
     model, scenarios = SensorModel(workload.bundle), [one_camera(awgn(s), FRAMES) for s in SNRS_DB]
     index = {name: place for place, name in enumerate(workload.names)}
     images = bench.frames(scenarios[0], SEEDS, scheme="jpeg").image
-    files = [compress(workload.pixels(index[name]), "JPEG", Jpeg().quality) for name in images]
+    files = [jpeg_file(workload.pixels(index[name]), Jpeg().quality) for name in images]
     decoded = (np.atleast_3d(np.asarray(Image.open(io.BytesIO(file)))) for file in files)
     expected = [
         workload.bundle.classes[model.classify(model.features(p)).argmax()] for p in decoded

@@ -5,11 +5,12 @@ here, and the clock takes no further step until the reply has come and the callb
 """
 
 from collections.abc import Callable
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 
+from channel.phy import packets
 from channel.phy.base import Phy, Sent
 from shared import wire
 from shared.columns import Columns
@@ -130,7 +131,8 @@ class Exchange:
 def _soundness(frames: list[Frame]) -> list[bool]:
     """Whether each one's lengths agree, and every segment is finite and within the power limit."""
     sound = np.array([_fits(frame) for frame in frames], dtype=bool)
-    if fitting := [frame for frame, fits in zip(frames, sound.tolist(), strict=True) if fits]:
+    checked = sound & np.array([not frame.packet for frame in frames], dtype=bool)
+    if fitting := list(compress(frames, checked.tolist())):
         rounds = [len(frame.ends) for frame in fitting]
         starts = np.cumsum([0, *(frame.ends[-1] for frame in fitting[:-1])]).repeat(rounds)
         ends = starts + np.fromiter(chain.from_iterable(frame.ends for frame in fitting), int)
@@ -138,7 +140,7 @@ def _soundness(frames: list[Frame]) -> list[bool]:
         parts = np.frombuffer(b"".join([frame.symbols for frame in fitting]), dtype="<f4")
         with np.errstate(all="ignore"):
             within = np.add.reduceat(parts * parts, 2 * (ends - sizes)) <= 1.01 * sizes
-        sound[sound.copy()] = np.logical_and.reduceat(within, np.cumsum([0, *rounds[:-1]]))
+        sound[checked] = np.logical_and.reduceat(within, np.cumsum([0, *rounds[:-1]]))
     return sound.tolist()  # type: ignore[no-any-return]
 
 
@@ -147,7 +149,8 @@ def _fits(frame: Frame) -> bool:
     return (
         bool(ends)
         and 0 < ends[0] <= ends[-1] <= wire.MAX_FRAME_SYMBOLS
-        and ends[-1] * wire.SYMBOL_BYTES == len(frame.symbols)
+        and len(frame.symbols) == (0 if frame.packet else ends[-1] * wire.SYMBOL_BYTES)
+        and (not frame.packet or packets.fits(frame.packet, ends))
         and len(frame.header) <= wire.MAX_HEADER_BYTES
         and len(frame.pilots) in (0, len(ends))
         and (not frame.window or (len(ends) == 1 and ends[0] <= frame.window))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from operator import attrgetter
+from typing import Any
 
 from shared.wire import Outcome
 
@@ -38,6 +39,7 @@ class Journey:
     sent_s: float | None = None
     latency_s: float | None = None
     settled: bool = False  # the edge has its answer, whether or not the node has heard
+    attempts: tuple[Any, ...] = ()  # at its packet, if it has one
     symbols: int = 0
     channel_uses: int = 0
     rounds: int = 0

@@ -54,6 +54,7 @@ class Sensor:
             scheme = self._schemes[node.index]
             framing = self._framings[node.index] = Framing(node, scheme, scenario)
             self._beliefs[node.index] = Belief(node, framing.holds, framing.steady)
+            scheme.steady = framing.steady
             if scheme.lengths:
                 known, holder = scheme.table(0), Holder(framing.steady) if framing.holds else None
                 loss = np.asarray(framing.page / np.maximum(known, 1e-3), dtype=np.float32)
@@ -85,7 +86,7 @@ class Sensor:
             _check_choices(scheme, type(policies[0]).__name__, choices)
         payloads = menu.take([choice.symbols for choice in choices])
         ends = [
-            [*map(int, choice.pauses or payload.pauses), np.size(payload.symbols)]
+            [*map(int, choice.pauses or payload.pauses), _length(payload)]
             for choice, payload in zip(choices, payloads, strict=True)
         ]
         parts = grants, choices, payloads, ends, _on_air(payloads, ends), beliefs
@@ -116,7 +117,7 @@ class Sensor:
             grant.node, grant.frame, symbols, ends, payload.header,
             None if predicted is None or math.isnan(predicted) else float(predicted),
             choice.capped, framing.pilots(ends), bits, header_symbols, plan, window,
-            int(payload.extra_macs),
+            int(payload.extra_macs), payload.packet,
         )  # fmt: skip
 
 
@@ -131,6 +132,10 @@ def _check_choices(scheme: Scheme, policy: str, choices: list[Choice]) -> None:
             )
 
 
+def _length(payload: Payload) -> int:
+    return payload.packet.symbols if payload.packet else int(np.size(payload.symbols))
+
+
 def _on_air(payloads: list[Payload], ends: list[list[int]]) -> list[bytes]:
     """Each frame's symbols, with every segment scaled to mean power 1."""
     lengths, header = [own[-1] for own in ends], max(len(payload.header) for payload in payloads)
@@ -139,6 +144,9 @@ def _on_air(payloads: list[Payload], ends: list[list[int]]) -> list[bytes]:
             f"a frame of {max(lengths):,} symbols and {header:,} header bytes is over "
             f"the limit of {MAX_FRAME_SYMBOLS:,} and {MAX_HEADER_BYTES:,}."
         )
+    if any(payload.packet for payload in payloads):  # the channel codes those
+        each = zip(payloads, ends, strict=True)
+        return [b"" if p.packet else _on_air([p], [own])[0] for p, own in each]
     symbols = np.concatenate([p.symbols for p in payloads], axis=None).astype("<c8", copy=False)
     starts = np.cumsum([0, *lengths])
     cuts = np.fromiter(chain.from_iterable(ends), int) + starts[:-1].repeat(list(map(len, ends)))

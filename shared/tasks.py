@@ -80,7 +80,7 @@ class Picture(Task):
         picture = self._grey if verdict.picture is None else np.asarray(verdict.picture)
         if not scheme.gives_pictures:
             raise InputError(f"{type(scheme).__name__} gave a picture. Set its `gives_pictures`.")
-        if (picture.dtype, picture.shape) != (np.uint8, self._grey.shape):
+        if picture.dtype != np.uint8 or picture.shape != self._grey.shape:
             raise InputError(
                 f"{type(scheme).__name__} gave a picture of {picture.dtype} {list(picture.shape)}, "
                 f"where uint8 {list(self._grey.shape)} is expected."

@@ -79,6 +79,22 @@ class Grants(NamedTuple):
     grants: Columns[Grant]
 
 
+# What decides whether a packet decodes: measured curves, the LDPC decoder, or Shannon's limit.
+Decoder = Literal["curves", "real", "capacity"]
+
+
+class Packet(NamedTuple):
+    """Bytes that each segment of a frame carries whole, in one of `shared.coding.CODES`.
+
+    `symbols` is the length of all the segments together.
+    """
+
+    content: Bytes
+    code: Count
+    decoder: Decoder
+    symbols: Count
+
+
 class Frame(NamedTuple):
     """`ends` are where the segments end. The channel sends a later one only if the edge asks."""
 
@@ -95,6 +111,7 @@ class Frame(NamedTuple):
     plan: Count | None = None  # the header announces this plan, and goes only until it is heard
     window: Length = 0  # how far the edge listens, if it is not told the length
     extra_macs: Count = 0
+    packet: Packet | None = None  # in place of `symbols`
 
 
 class Frames(NamedTuple):
@@ -121,6 +138,7 @@ class Segment(NamedTuple):
     fade_cycles: float = 0.0  # Doppler shift times time, which tells how alike two gains are
     scattered_share: float = 0.0  # of the gain's power: the part that fades
     delimited: bool = True  # if not, the edge has no length, and noise runs on past the frame
+    packet: Bytes = b""  # the content of the frame's packet, once it has decoded
 
 
 # What became of one frame. It goes to the records, and never to the classifier. It happened when

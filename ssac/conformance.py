@@ -11,7 +11,7 @@ import pandas
 from shared.columns import Columns
 from shared.config.scenario_file import load_scenario
 from shared.config.schema import methods, network
-from shared.config.schema.base import Custom
+from shared.config.schema.base import Custom, Kind
 from shared.config.schema.scenario import Scenario
 from shared.data.camera import Camera
 from shared.data.workload import open_workload
@@ -35,9 +35,13 @@ FRAMES = 12
 
 def built_in(seam: str) -> list[dict[str, Any]]:
     """Each of the simulator's own kinds behind a seam, as a scenario would give it."""
+    return [{"kind": name, **kind.example} for name, kind in _kinds(seam).items()]
+
+
+def _kinds(seam: str) -> dict[str, type[Kind]]:
     union = get_args(SEAMS[seam])[0]
     kinds = [kind for kind in get_args(union) or [union] if not issubclass(kind, Custom)]
-    return [{"kind": kind.model_fields["kind"].default, **kind.example} for kind in kinds]
+    return {kind.model_fields["kind"].default: kind for kind in kinds}
 
 
 def pairings(scenario: Scenario) -> Iterator[dict[str, Any]]:
@@ -49,7 +53,11 @@ def pairings(scenario: Scenario) -> Iterator[dict[str, Any]]:
         own[seam] = list(found.values())
     for kinds in itertools.product(*(built_in(seam) + own[seam] for seam in SEAMS)):
         if not any(own.values()) or any("name" in kind for kind in kinds):
-            yield dict(zip(SEAMS, kinds, strict=True))
+            pairing = dict(zip(SEAMS, kinds, strict=True))
+            least = _kinds("scheme").get(pairing["scheme"]["kind"], Kind).example_symbols
+            if least and "symbols" in pairing["policy"]:
+                pairing["policy"] = pairing["policy"] | {"symbols": least}
+            yield pairing
 
 
 def check_all(scenario: Scenario, plugins: Plugins) -> Iterator[tuple[str, str, bool]]:

@@ -12,11 +12,12 @@ from channel.deployment import Propagation
 from channel.energy import Power
 from channel.journey import Journey
 from channel.media.base import Burst
+from channel.phy import packets
 from channel.phy.air import observe
 from channel.phy.base import Attempt, Phy, World
 from channel.phy.downlink import Downlink
 from shared import control
-from shared.randomness import stream
+from shared.randomness import mix, stream
 from shared.signals import Floats
 from shared.wire import SYMBOL_BYTES, Frame, Outfit
 
@@ -137,10 +138,17 @@ class Analog(Phy):
         asks, fading = end < frame.ends[-1], self.path.fading
         cycles = fading.cycles(np.array(start_s)).item() if fading and (turn or asks) else 0.0
         symbols = frame.symbols[start * SYMBOL_BYTES : end * SYMBOL_BYTES]
+        content = b""
+        if frame.packet and not journey.settled:
+            journey.attempts += (
+                packets.Attempt(start, end - start, gain, noise / mean_snr, pilots),
+            )
+            if packets.decodes(frame.packet, journey.attempts, mix(self._noise_key, frame.frame)):
+                content = frame.packet.content
         self.exchange.deliver(
             Analog, frame.node, frame.frame, symbols + bytes(unsent * SYMBOL_BYTES), start,
             self._noise_key, gain, noise / mean_snr, pilots, self._perfect, frame.header, asks,
-            cycles, self._share, not frame.window,
+            cycles, self._share, not frame.window, content,
         )  # fmt: skip
         return "delivered"
 

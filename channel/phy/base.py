@@ -41,6 +41,7 @@ class Sent(NamedTuple):
     fade_cycles: float = 0.0
     scattered_share: float = 0.0
     delimited: bool = True
+    packet: bytes = b""
 
 
 @dataclass(frozen=True)

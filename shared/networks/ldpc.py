@@ -1,49 +1,93 @@
-"""5G NR's LDPC code and QAM, from Sionna."""
+"""5G NR's LDPC code and QAM, from Sionna, and a sum-product decoder that stops when it is done."""
 
-from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from scipy import sparse
 
-from shared.randomness import branch
-from shared.signals import Symbols
+from shared.coding import Code
+from shared.signals import Floats, Symbols
 
 # Importing Sionna reseeds torch's generator on every device.
 with torch.random.fork_rng(range(torch.cuda.device_count()), device_type="cuda"):
-    from sionna.phy.fec.ldpc import LDPC5GDecoder, LDPC5GEncoder
+    from sionna.phy.fec.ldpc import LDPC5GDecoder, LDPC5GEncoder, LDPCBPDecoder
     from sionna.phy.mapping import Demapper, Mapper
 
-# Most packets decode within the first count. The rest start again with the second.
-ITERATIONS = (6, 25)
+ITERATIONS = 25
+Bits = NDArray[np.uint8]
+
+
+def propagate_beliefs(checks: Any, llrs: Floats) -> Bits:
+    """Flooding sum-product decoding. `llrs` are `log(P(0) / P(1))`, as `[bits, blocks]`.
+
+    It decides as Sionna's decoder does, many times faster. `checks` is a sparse CSR matrix.
+    """
+    degrees = np.diff(checks.indptr)
+    groups = [checks[degrees == d].indices.reshape(-1, d).T for d in np.unique(degrees)]
+    bit_of = np.concatenate(groups, axis=None)
+    gather = sparse.eye_array(len(llrs), format="csc", dtype=np.float32)[:, bit_of].tocsr()
+    cuts = np.cumsum([group.size for group in groups])[:-1]
+    decided, left = np.zeros(llrs.shape, np.uint8), np.arange(llrs.shape[1])
+    beliefs = llrs = np.ascontiguousarray(llrs / 2, np.float32)  # all messages are half LLRs
+    messages = np.zeros((len(bit_of), len(left)), np.float32)
+    for _ in range(ITERATIONS):
+        messages = np.tanh(beliefs[bit_of] - messages)
+        messages[messages == 0] = 1e-9
+        for part, group in zip(np.split(messages, cuts), groups, strict=True):
+            each = part.reshape(*group.shape, -1)
+            np.divide(each.prod(0) * np.float32(1 - 1e-6), each, out=each)
+        messages = np.log((1 + messages) / (1 - messages)) / 2
+        beliefs = llrs + gather @ messages
+        decided[:, left] = bits = beliefs < 0
+        if not (wrong := (checks @ bits.view(np.uint8) & 1).any(0)).any():
+            break
+        if not wrong.all():
+            left = left[wrong]
+            llrs, beliefs, messages = (a.compress(wrong, 1) for a in (llrs, beliefs, messages))
+    return decided
+
+
+class _Quick(LDPCBPDecoder):  # type: ignore[misc]
+    def call(self, logits: torch.Tensor, **_: object) -> torch.Tensor:
+        checks = sparse.csr_array(self.pcm, dtype=np.uint8)
+        return torch.from_numpy(propagate_beliefs(checks, -logits.numpy().T).T)
+
+
+class _Decoder(LDPC5GDecoder, _Quick):  # type: ignore[misc]
+    """Sionna undoes the rate matching, and hands over to `_Quick`."""
 
 
 class Modem:
-    def __init__(self, block_bits: int, coded_bits: int, bits_per_symbol: int) -> None:
-        self._block_bits, self._coded_bits = block_bits, coded_bits
-        self._encoder = LDPC5GEncoder(block_bits, coded_bits, bits_per_symbol, device="cpu")
-        self._decoder = LDPC5GDecoder(self._encoder, device="cpu")
-        self._mapper = Mapper("qam", bits_per_symbol, device="cpu")
-        self._demapper = Demapper("app", "qam", bits_per_symbol, device="cpu")
+    """One code at one size of block. Bits are `[blocks, bits]`, and symbols `[blocks, symbols]`."""
+
+    def __init__(self, code: Code, block_bytes: int) -> None:
+        width = code.bits_per_symbol
+        coded_bits = code.block_symbols(block_bytes) * width
+        self.encoder = LDPC5GEncoder(8 * block_bytes, coded_bits, width, device="cpu")
+        self._decoder = _Decoder(self.encoder, device="cpu")
+        self._mapper = Mapper("qam", width, device="cpu")
+        self._demapper = Demapper("app", "pam", width // 2, device="cpu")
 
     @torch.inference_mode()
-    def send(self, packet: bytes) -> Symbols:
-        """Code and map whole blocks."""
-        bits = np.unpackbits(_scramble(np.frombuffer(packet, dtype=np.uint8)))
-        coded = self._encoder(torch.from_numpy(bits).float().view(-1, self._block_bits))
-        return np.asarray(self._mapper(coded).flatten(), dtype=np.complex64)
+    def send(self, bits: Bits) -> Symbols:
+        """Code and map."""
+        return np.asarray(self._mapper(self.encoder(torch.tensor(bits).float())), np.complex64)
 
-    def receive(self, symbols: Symbols, snr: float) -> Iterator[bytes]:
-        """Guesses at the packet, with more effort each time. The caller's checksum judges them."""
-        with torch.inference_mode():
-            logits = self._demapper(
-                torch.tensor(symbols), torch.tensor(1 / snr, dtype=torch.float32)
-            )
-        for iterations in ITERATIONS:
-            with torch.inference_mode():
-                bits = self._decoder(logits.view(-1, self._coded_bits), num_iter=iterations)
-            yield _scramble(np.packbits(bits.numpy().astype(np.uint8))).tobytes()
+    @torch.inference_mode()
+    def demap(self, symbols: Symbols, snr: Floats) -> torch.Tensor:
+        """Logits of the coded bits, an axis at a time. The linear `snr` is `[blocks, 1]`."""
+        axes = torch.view_as_real(torch.tensor(symbols * 2**0.5, dtype=torch.complex64))
+        noise = torch.tensor(2 / snr, dtype=torch.float32)
+        logits = [self._demapper(axis + 0j, noise) for axis in axes.unbind(-1)]
+        return torch.stack(logits, -1).flatten(1)
+
+    @torch.inference_mode()
+    def receive(self, symbols: Symbols, snr: Floats) -> Bits:
+        """The decoder's best guess."""
+        return np.asarray(self._decoder(self.demap(symbols, snr)), np.uint8)
 
 
-def _scramble(octets: np.typing.NDArray[np.uint8]) -> np.typing.NDArray[np.uint8]:
-    """Whiten the data, so that padding does not skew the symbols' power. It is its own inverse."""
-    return octets ^ branch(0, np.arange(len(octets))).astype(np.uint8)
+modem = lru_cache(maxsize=64)(Modem)

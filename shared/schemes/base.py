@@ -13,7 +13,7 @@ from shared.images import Pixels
 from shared.inference import SensorModel
 from shared.schemes.arrivals import Arrivals, Received
 from shared.signals import SNR_GRID_DB, Floats, Symbols
-from shared.wire import Grant
+from shared.wire import Grant, Packet
 
 __all__ = ["Arrivals", "Menu", "Payload", "Received", "Scheme", "Verdict"]
 
@@ -30,6 +30,7 @@ class Payload(NamedTuple):
     header: bytes = b""
     pauses: Sequence[int] = ()
     extra_macs: int = 0
+    packet: Packet | None = None  # coded bytes in place of `symbols`: see `shared.schemes.packets`
 
 
 class Menu(NamedTuple):
@@ -81,6 +82,8 @@ class Scheme(ABC):
     reads_estimate = False
     # For a scheme with no `lengths`: the bits that tell the edge a frame's length, 0 if constant.
     length_bits = 12
+    # The sensor sets this on a node's own instance, if its link's mean SNR never changes.
+    steady = False
     # If not, nodes with the same scheme and kind of policy share an instance, and its batches.
     per_node: ClassVar[bool] = True
 

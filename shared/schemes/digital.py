@@ -1,171 +1,148 @@
-"""Send the image as a compressed file over LDPC and QAM, and classify it at the edge."""
+"""Send the image as a compressed file in a coded packet, and classify it at the edge."""
 
 import importlib.util
 import io
-import json
-import struct
-import zlib
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
 
-from shared.belief import Belief
+from shared import webp
+from shared.coding import PAPER_CODE
 from shared.config.schema import methods
 from shared.config.schema.scenario import Node
+from shared.data.camera import Camera
 from shared.errors import InputError
 from shared.images import Pixels, prepare
 from shared.inference import SensorModel
-from shared.schemes.base import Payload, Received, Scheme, Verdict
-from shared.shipped import ASSETS
-from shared.signals import SNR_GRID_DB, Symbols
-from shared.wire import MAX_FRAME_SYMBOLS, Grant
-
-if TYPE_CHECKING:
-    from shared.networks.ldpc import Modem
-
-BLOCK_BYTES = 128
-THRESHOLDS = ASSETS / "ldpc_thresholds.json"
-_PREFIX = struct.Struct("<II")  # the file's length and CRC-32
+from shared.schemes.base import Arrivals, Menu, Payload, Scheme, Verdict
+from shared.schemes.packets import Adapter, packet_payload
+from shared.signals import Floats
+from shared.wire import Decoder, Grant
 
 
-class Mode(NamedTuple):
-    """A modulation, and the coded bits of each 1,024-bit block."""
+class Digital(Scheme):
+    """A file in a packet, which reaches the edge whole or not at all."""
 
-    bits_per_symbol: int
-    coded_bits: int
-
-    def symbols(self, file_bytes: int) -> int:
-        blocks = -(-(_PREFIX.size + file_bytes) // BLOCK_BYTES)
-        return blocks * self.coded_bits // self.bits_per_symbol
-
-
-PAPER_MODE = Mode(4, 1536)
-MODES = [
-    *(Mode(2, bits) for bits in (5120, 3072, 2048, 1536)),
-    *(Mode(4, bits) for bits in (2048, 1536, 1232)),
-    *(Mode(6, bits) for bits in (1536, 1230)),
-    *(Mode(8, bits) for bits in (1368, 1168)),
-]
-
-
-@cache
-def modem(mode: Mode) -> "Modem":
-    from shared.networks.ldpc import Modem  # Sionna and torch load only where they are used
-
-    return Modem(8 * BLOCK_BYTES, mode.coded_bits, mode.bits_per_symbol)
-
-
-def modulate(file: bytes, mode: Mode) -> Symbols:
-    packet = _PREFIX.pack(len(file), zlib.crc32(file)) + file
-    return modem(mode).send(packet + bytes(-len(packet) % BLOCK_BYTES))
-
-
-def demodulate(symbols: Symbols, snr: float, mode: Mode) -> bytes | None:
-    """The file, or None if its checksum fails."""
-    for packet in modem(mode).receive(symbols, snr):
-        length, crc = _PREFIX.unpack_from(packet)
-        file = packet[_PREFIX.size :][:length]
-        if length and len(file) == length and zlib.crc32(file) == crc:
-            return file
-    return None
-
-
-class _Digital(Scheme):
+    gives_pictures, can_pause = True, False
     # Assumed operations for each sample of the image, channel coding included.
     sample_macs: int
-    length_bits = 6  # a count of blocks
 
-    def __init__(self, model: SensorModel, node: Node) -> None:
+    def __init__(self, model: SensorModel, node: Node, decoder: Decoder) -> None:
         super().__init__(model, node)
-        if importlib.util.find_spec("sionna") is None:
-            raise InputError(f"'{node.scheme.kind}' needs Sionna. Install the 'digital' extra.")
+        manifest, self.decoder = model.bundle.manifest, decoder
+        self.size, self.channels = manifest.image_size, manifest.image_channels
+        if decoder == "real" and importlib.util.find_spec("sionna") is None:
+            raise InputError("the real decoder needs Sionna. Install the 'digital' extra.")
 
     @property
     def macs(self) -> int:
-        manifest = self.model.bundle.manifest
-        return self.sample_macs * manifest.image_size**2 * manifest.image_channels
+        return self.sample_macs * self.size**2 * self.channels
 
-    def _verdict(self, file: bytes | None) -> Verdict:
-        if file is None:
-            return Verdict(None, more=True)
-        manifest = self.model.bundle.manifest
-        with Image.open(io.BytesIO(file)) as image:
-            return Verdict(
-                self.classify(prepare(image, manifest.image_size, manifest.image_channels))
-            )
+    @abstractmethod
+    def unpack(self, packet: bytes, header: bytes) -> Pixels:
+        """The picture in a packet."""
+
+    def judge(self, pictures: list[Pixels]) -> list[Verdict]:
+        """The edge's verdict on each of the pictures that have come."""
+        return [Verdict(self.classify(picture), picture=picture) for picture in pictures]
+
+    def receive(self, arrivals: Arrivals) -> list[Verdict]:
+        came = [(frame[-1].packet, frame[0].header) for frame in arrivals.frames]
+        verdicts = iter(self.judge([self.unpack(*each) for each in came if each[0]]))
+        return [next(verdicts) if packet else Verdict(None, more=True) for packet, _ in came]
 
 
-def compress(pixels: Pixels, image_format: str, quality: int) -> bytes:
+def jpeg_file(pixels: Pixels, quality: int) -> bytes:
+    """With Huffman tables made for this image."""
     file = io.BytesIO()
-    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-    image.save(file, image_format, quality=quality, optimize=True)
+    webp.as_image(pixels).save(file, "JPEG", quality=quality, optimize=True)
     return file.getvalue()
 
 
-def _symbol_snr(segment: Received) -> float:
-    """Pilot error acts on each QAM symbol as a little more noise."""
-    return segment.snr / (1 + 1 / segment.pilots) if segment.pilots else segment.snr
+class Jpeg(Digital):
+    """The whole file, with its headers and Huffman tables, sent once in blocks of 1,024 bits."""
 
-
-class Jpeg(_Digital):
-    """The whole file, with its headers and Huffman tables, sent once."""
-
-    sample_macs = 150
+    sample_macs, per_node = 150, False
+    length_bits = 6  # a count of blocks
+    PREFIX_BYTES = 8  # the file's length and CRC-32
 
     def __init__(self, model: SensorModel, node: Node, spec: methods.Jpeg) -> None:
-        super().__init__(model, node)
+        super().__init__(model, node, spec.decoder)
         self._quality = spec.quality
 
     def encode(self, pixels: Pixels, grant: Grant) -> Payload:
-        return Payload(modulate(compress(pixels, "JPEG", self._quality), PAPER_MODE))
+        file = jpeg_file(pixels, self._quality)
+        blocks, _ = PAPER_CODE.blocks(len(file) + self.PREFIX_BYTES)
+        symbols = blocks * PAPER_CODE.block_symbols(PAPER_CODE.most_block_bytes)
+        return packet_payload(file, PAPER_CODE, symbols, self.decoder)
 
-    def decode(self, segments: list[Received], header: bytes) -> Verdict:
-        return self._verdict(demodulate(segments[0].symbols, _symbol_snr(segments[0]), PAPER_MODE))
+    def unpack(self, packet: bytes, header: bytes) -> Pixels:
+        with Image.open(io.BytesIO(packet)) as image:
+            return prepare(image, self.size, self.channels)
 
 
-class Webp(_Digital):
-    """Link adaptation with repetition below the slowest mode, and Chase combining of attempts."""
+class Webp(Digital):
+    """The picture's size and quality, and the code, all suit the link."""
 
-    sample_macs = 1000
-    MOST_DOUBLINGS = 4
-    # A mode is chosen for the SNR that the link exceeds this often.
-    CONFIDENCE = 0.75
+    sample_macs, reads_estimate = 1000, True
+    # Lost frames may use up this much of the errors that the target allows.
+    LOSS_SHARE = 0.25
 
-    def __init__(self, model: SensorModel, node: Node, spec: methods.Webp) -> None:
-        super().__init__(model, node)
-        self._spec, self._belief = spec, Belief(node)
-        self._thresholds_db = np.array(json.loads(THRESHOLDS.read_text())["snr_db"])
+    def __init__(
+        self, model: SensorModel, node: Node, spec: methods.Webp | methods.Capacity
+    ) -> None:
+        super().__init__(model, node, spec.decoder)
+        self._spec, self.needs_pilots = spec, spec.decoder != "capacity"
+        if isinstance(policy := node.policy, methods.Fixed):
+            self.lengths = [policy.symbols] if policy.symbols else model.bundle.lengths
 
-    def encode(self, pixels: Pixels, grant: Grant) -> Payload:
-        below = self._belief.update(grant).cumsum()
-        snr_db = np.interp(1 - self.CONFIDENCE, below, SNR_GRID_DB + 0.5)
-        index = max(0, int(self._thresholds_db.searchsorted(snr_db, "right")) - 1)
-        doublings = int(
-            np.clip(np.ceil((self._thresholds_db[0] - snr_db) / 3.01), 0, self.MOST_DOUBLINGS)
-        )
-        for quality in [*range(self._spec.quality, 0, -10), 0]:
-            # The 20 bytes of container are the same for every file but for its length.
-            file = compress(pixels, "WEBP", quality)[20:]
-            if MODES[index].symbols(len(file)) << doublings <= self._spec.max_symbols:
+    @cached_property
+    def _adapter(self) -> Adapter:
+        return Adapter(self.node, self.steady, self.decoder, self._spec.margin_db)
+
+    def menu(self, camera: Camera, images: list[int], grants: list[Grant]) -> Menu:
+        def take(lengths: Sequence[int]) -> list[Payload]:
+            payloads, spec = [], self._spec
+            for image, grant, budget in zip(images, grants, lengths, strict=True):
+                self._adapter.update(grant)
+                source = webp.Squeezer(
+                    camera.workload.pixels(image), spec.quality, spec.least_scale
+                )
+                payloads.append(self._within(source, budget) if budget else self._sized(source))
+            return payloads
+
+        return Menu(self.table(0)[None].repeat(len(images), axis=0), take)
+
+    def _within(self, source: webp.Squeezer, symbols: int) -> Payload:
+        """One attempt in exactly `symbols`. If no picture fits, the frame is silent, and fails."""
+        least, most = (len(source.file(setting)) for setting in (source.least, source.best))
+
+        def worth(sizes: Floats) -> Floats:
+            """A picture's gain in dB over plain grey grows about as the log of its size."""
+            return np.asarray((sizes >= least) * np.log1p(np.minimum(sizes, most) / 8))
+
+        code = self._adapter.best_within(symbols, worth)
+        if (room := self._adapter.room(code, symbols)) < least:
+            return Payload(np.zeros(symbols, np.complex64))
+        setting = source.fit(room)
+        tag = webp.SCALES.index(setting.scale)
+        return self._adapter.payload(source.file(setting), code, symbols, tag=tag)
+
+    def _sized(self, source: webp.Squeezer) -> Payload:
+        """The best picture that fits `max_symbols`, in as few symbols as the target allows."""
+        spec, setting = self._spec, source.best
+        loss = self.LOSS_SHARE * (1 - self.node.policy.target_accuracy)
+        for _ in range(2):  # a smaller file may do better with another code
+            code = self._adapter.cheapest(len(source.file(setting)), spec.attempts, loss)
+            tried, setting = setting, source.fit(self._adapter.room(code, spec.max_symbols))
+            if setting == tried:
                 break
-        once = modulate(file, MODES[index])
-        while doublings and len(once) << doublings > MAX_FRAME_SYMBOLS:
-            doublings -= 1
-        size = len(once) << doublings
-        attempts = max(1, min(self._spec.attempts, MAX_FRAME_SYMBOLS // size))
-        header = bytes([index << 4 | doublings])
-        return Payload(
-            np.tile(once, attempts << doublings), header, range(size, size * attempts, size)
-        )
+        if len(file := source.file(setting)) > self._adapter.room(code, spec.max_symbols):
+            return self._within(source, spec.max_symbols)
+        return self._adapter.payload(file, code, 0, spec.attempts, webp.SCALES.index(setting.scale))
 
-    def decode(self, segments: list[Received], header: bytes) -> Verdict:
-        mode, copies = MODES[header[0] >> 4], 1 << (header[0] & 15)
-        snrs = [_symbol_snr(segment) * copies for segment in segments]
-        means = [segment.symbols.reshape(copies, -1).mean(0) for segment in segments]
-        combined = np.average(means, axis=0, weights=snrs).astype(np.complex64)
-        if (file := demodulate(combined, sum(snrs), mode)) is None:
-            return self._verdict(None)
-        container = struct.pack("<4sI8sI", b"RIFF", len(file) + 12, b"WEBPVP8 ", len(file))
-        return self._verdict(container + file)
+    def unpack(self, packet: bytes, header: bytes) -> Pixels:
+        return webp.unsqueeze(packet, webp.SCALES[header[0] & 7], self.size, self.channels)

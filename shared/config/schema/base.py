@@ -60,6 +60,7 @@ class Kind(Section):
 
     home: ClassVar[str]
     example: ClassVar[dict[str, Any]] = {}  # the keys that it cannot do without
+    example_symbols: ClassVar[int] = 0  # a scheme's fixed length, where the policy's is too short
 
 
 class Custom(Kind):

@@ -158,26 +158,53 @@ class Label(Kind):
     kind: Literal["label"] = "label"
 
 
+LdpcDecoder = Annotated[
+    Literal["curves", "real"],
+    Field(
+        description="`real` decodes every block. `curves` were measured with it, and are faster."
+    ),
+]
+
+
 class Jpeg(Kind):
     """The paper's baseline: JPEG, rate-2/3 LDPC and 16-QAM. It takes only the policy's target."""
 
     home = "shared.schemes.digital:Jpeg"
     kind: Literal["jpeg"] = "jpeg"
     quality: int = Field(75, ge=1, le=100, description="As in libjpeg.")
+    decoder: LdpcDecoder = "curves"
 
 
-class Webp(Kind):
-    """WebP, with quality, modulation and code rate to suit the link. It takes only the target."""
-
+class _Webp(Kind):
     home = "shared.schemes.digital:Webp"
-    kind: Literal["webp"] = "webp"
+    example_symbols = 512
     quality: int = Field(90, ge=0, le=100, description="The highest quality that it uses.")
+    least_scale: float = Field(
+        0.125, gt=0, le=1, description="The share of its side to which it may shrink a picture."
+    )
     max_symbols: int = Field(
-        8192, ge=1, le=2**17, description="Quality falls until one attempt fits this, if any does."
+        8192, ge=1, le=2**17, description="The longest attempt, unless `fixed` gives the length."
     )
     attempts: int = Field(
-        4, ge=1, le=8, description="Sent until one decodes. The edge combines them."
+        4, ge=1, le=8, description="Sent until one decodes, and combined. `fixed` allows one."
     )
+    margin_db: float = Field(
+        0.0, ge=-30, le=50, description="Taken off the SNR before a code is chosen."
+    )
+
+
+class Webp(_Webp):
+    """WebP over LDPC and QAM, all to suit the link. It takes `fixed`, or only a target."""
+
+    kind: Literal["webp"] = "webp"
+    decoder: LdpcDecoder = "curves"
+
+
+class Capacity(_Webp):
+    """`webp` with a code at Shannon's capacity and no pilots: a bound on any channel code."""
+
+    kind: Literal["capacity"] = "capacity"
+    decoder: ClassVar[Literal["capacity"]] = "capacity"
 
 
 class CustomScheme(Custom):
@@ -186,4 +213,6 @@ class CustomScheme(Custom):
     kind: Literal["custom"] = "custom"
 
 
-SchemeSpec = Annotated[Semantic | Label | Jpeg | Webp | CustomScheme, BY_KIND, shorthand()]
+SchemeSpec = Annotated[
+    Semantic | Label | Jpeg | Webp | Capacity | CustomScheme, BY_KIND, shorthand()
+]

@@ -1,0 +1,118 @@
+"""Channel codes for packets of bytes: what a number of symbols holds, and how often it decodes.
+
+A block's chance to decode over AWGN is `Phi((snr_db - middle_db) / spread_db)`. The two numbers
+come from the real decoder, through `training.thresholds`.
+"""
+
+import json
+import math
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shared.shipped import ASSETS
+from shared.signals import Floats
+
+CURVES = ASSETS / "ldpc_curves.json"
+# The block sizes that are measured. 5G changes its graph after 36 bytes, and after 478.
+BLOCK_BYTES = (8, 14, 24, 36, 37, 72, 128, 240, 478)
+
+
+class Code(NamedTuple):
+    """5G's LDPC code on square QAM, with every symbol sent `copies` times."""
+
+    bits_per_symbol: int
+    rate: float
+    copies: int = 1
+    most_block_bytes: int = BLOCK_BYTES[-1]
+
+    def blocks(self, packet_bytes: int) -> tuple[int, int]:
+        """How many equal blocks a packet is cut into, and the bytes of each."""
+        count = -(-packet_bytes // self.most_block_bytes)
+        return count, max(-(-packet_bytes // count), BLOCK_BYTES[0])
+
+    def block_symbols(self, block_bytes: int) -> int:
+        """Of one copy."""
+        return math.ceil(8 * block_bytes / self.rate / self.bits_per_symbol - 1e-9)
+
+    def symbols(self, packet_bytes: int) -> int:
+        """What one attempt at a packet takes."""
+        count, size = self.blocks(packet_bytes)
+        return count * self.block_symbols(size) * self.copies
+
+    def holds(self, symbols: int) -> int:
+        """The bytes of the longest packet that fits, which may be none."""
+        size = int(symbols // self.copies * self.bits_per_symbol * self.rate / 8 + 1e-9)
+        while size and self.symbols(size) > symbols:
+            size -= 1
+        return size
+
+    def cliff(self, packet_bytes: int) -> tuple[float, float, int]:
+        """The middle and spread in dB of each block's cliff, and the number of blocks."""
+        return _cliff(self, packet_bytes)
+
+
+class Ideal(NamedTuple):
+    """A code that reaches Shannon's capacity at any length, with the methods of a `Code`."""
+
+    bits_per_symbol: float
+
+    def symbols(self, packet_bytes: int) -> int:
+        return math.ceil(8 * packet_bytes / self.bits_per_symbol)
+
+    def holds(self, symbols: int) -> int:
+        return int(symbols * self.bits_per_symbol / 8 + 1e-9)
+
+    def cliff(self, packet_bytes: int) -> tuple[float, float, int]:
+        return 10 * math.log10(math.expm1(self.bits_per_symbol * math.log(2))) - 1e-3, 1e-6, 1
+
+
+# Their cliffs are about 1.2 dB apart. The edge learns which one a frame has from its header.
+MODES = [
+    Code(bits, rate)
+    for bits, rates in {
+        2: (0.205, 0.26, 1 / 3, 0.41, 0.5, 0.59, 2 / 3),
+        4: (0.39, 0.46, 0.53, 0.6, 2 / 3, 0.76),
+        6: (0.56, 0.62, 2 / 3, 0.76, 0.82),
+        8: (2 / 3, 0.73, 0.78, 0.83, 0.88),
+    }.items()
+    for rate in rates
+]
+REPEATED = [MODES[0]._replace(copies=copies) for copies in (16, 11, 8, 6, 4, 3, 2)]
+ADAPTIVE = [*REPEATED, MODES[1]._replace(copies=2), *MODES]
+PAPER_CODE = Code(4, 2 / 3, most_block_bytes=128)
+CODES = [*ADAPTIVE, PAPER_CODE]
+
+
+@cache
+def _curves() -> dict[tuple[int, float], Floats]:
+    """For each mode, `[2, BLOCK_BYTES]`: the middle and the spread of its cliff, in dB."""
+    return {
+        (mode["bits_per_symbol"], mode["rate"]): np.array([mode["middle_db"], mode["spread_db"]])
+        for mode in json.loads(CURVES.read_text())
+    }
+
+
+def rounding_db(code: Code, block_bytes: int) -> float:
+    """How much a block gains from being rounded up to whole symbols, by Shannon's formula."""
+    actual = 8 * block_bytes / code.block_symbols(block_bytes)
+    return 10 * math.log10((2 ** (code.bits_per_symbol * code.rate) - 1) / (2**actual - 1))
+
+
+@lru_cache(maxsize=2**16)
+def _cliff(code: Code, packet_bytes: int) -> tuple[float, float, int]:
+    """Between measured sizes a cliff is linear in `1 / sqrt(size)`, as theory has it."""
+    count, size = code.blocks(packet_bytes)
+    middle_db, spread_db = (
+        float(np.interp(-(size**-0.5), -np.power(BLOCK_BYTES, -0.5), measured))
+        for measured in _curves()[code[:2]]
+    )
+    return middle_db - rounding_db(code, size) - 10 * math.log10(code.copies), spread_db, count
+
+
+def decode_chance(snr_db: Any, middle_db: Any, spread_db: Any, blocks: Any) -> Floats:
+    """That all blocks decode, given their `cliff`. Arguments broadcast."""
+    from scipy.special import ndtr  # late, since most runs send no packets
+
+    return np.asarray(ndtr((snr_db - middle_db) / spread_db) ** blocks)

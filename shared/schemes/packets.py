@@ -1,0 +1,105 @@
+"""Link adaptation for schemes that send bytes: which code to use, given what the node knows."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from shared.belief import Belief
+from shared.coding import ADAPTIVE, CODES, Code, Ideal, decode_chance
+from shared.config.schema.scenario import Node
+from shared.schemes.base import Payload
+from shared.schemes.framing import PILOT_CHOICES
+from shared.signals import SNR_GRID_DB, Floats, from_db, pilot_count, to_db
+from shared.wire import MAX_FRAME_SYMBOLS, Decoder, Grant, Packet
+
+# The CRC that tells the edge whether a packet has decoded.
+CHECK_BYTES = 2
+USUAL_PILOTS = PILOT_CHOICES[-1]
+
+
+def packet_payload(
+    content: bytes, code: Code | Ideal, symbols: int, decoder: Decoder, attempts: int = 1
+) -> Payload:
+    """`content` with zeros after it, as far as `symbols` hold. The edge may ask for it again."""
+    packet = content.ljust(code.holds(symbols), b"\0")
+    total = symbols * max(1, min(attempts, MAX_FRAME_SYMBOLS // symbols))
+    return Payload(
+        np.empty(0, np.complex64),
+        pauses=range(symbols, total, symbols),
+        packet=Packet(packet, CODES.index(code) if code in CODES else 0, decoder, total),
+    )
+
+
+class Adapter:
+    """One node's choice of code. Call `update` with each of its grants, in order.
+
+    Sizes in bytes are of the content, without the CRC. `margin_db` comes off every SNR.
+    """
+
+    def __init__(self, node: Node, steady: bool, decoder: Decoder, margin_db: float = 0.0) -> None:
+        self._belief, self._decoder, self._margin_db = (
+            Belief(node, False, steady),
+            decoder,
+            margin_db,
+        )
+        self._exact, self._pilots = node.estimate.is_exact, node.estimate.pilots or USUAL_PILOTS
+        self.codes: Sequence[Code | Ideal] = ADAPTIVE
+
+    def update(self, grant: Grant) -> None:
+        """Work out which SNRs the frame may meet."""
+        weights = self._belief.update(grant)
+        grid, weights = SNR_GRID_DB[weights > 0], weights[weights > 0]
+        # The belief's grid is coarser than a cliff. Take away the spread that it alone adds.
+        mean = float(weights @ grid)
+        variance, added = weights @ (grid - mean) ** 2, mean % 1 * (1 - mean % 1)
+        if self._exact or variance - added < 1e-3:
+            grid, weights = np.array([grant.snr_estimate_db if self._exact else mean]), np.ones(1)
+        else:
+            grid = mean + (grid - mean) * np.sqrt(1 - added / variance)
+        self._snr_db, self._weights = grid - self._margin_db, weights
+        if self._decoder == "capacity":
+            met_db = self._snr_db
+            tried_db = np.union1d(met_db, np.linspace(met_db[0] - 1, met_db[-1], 12))
+            self.codes = list(map(Ideal, np.log2(1 + from_db(tried_db)).tolist()))
+
+    def room(self, code: Code | Ideal, symbols: int) -> int:
+        """The bytes that `symbols` carry."""
+        return max(0, code.holds(symbols) - CHECK_BYTES)
+
+    def chances(self, sizes: Sequence[int], attempts: int = 1) -> Floats:
+        """`[attempts, codes]`: that so many bytes, a size for each code, have decoded by then."""
+        cliffs = np.array(list(map(self._cliff, self.codes, sizes)))
+        combined_db = self._snr_db + to_db(np.arange(1, attempts + 1))[:, None, None]
+        return np.asarray(decode_chance(combined_db, *cliffs.T[..., None]) @ self._weights)
+
+    def _cliff(self, code: Code | Ideal, size: int) -> tuple[float, float, int]:
+        """An estimated gain adds to the noise a share that is exponentially distributed."""
+        middle_db, spread_db, blocks = code.cliff(size := size + CHECK_BYTES)
+        if isinstance(code, Code) and not self._exact:
+            share = code.copies / pilot_count(code.symbols(size), self._pilots)
+            loss_db = 10 * math.log10(1 + share / (2 if code.bits_per_symbol == 2 else 1))
+            middle_db, spread_db = middle_db + loss_db, math.hypot(spread_db, loss_db)
+        return middle_db, spread_db, blocks
+
+    def best_within(self, symbols: int, worth: Callable[[Floats], Floats]) -> Code | Ideal:
+        """The code for one attempt that brings most on average, given what sizes are `worth`."""
+        sizes = [self.room(code, symbols) for code in self.codes]
+        return self.codes[int((self.chances(sizes)[0] * worth(np.array(sizes))).argmax())]
+
+    def cheapest(self, size: int, attempts: int, loss: float) -> Code | Ideal:
+        """The code with the fewest symbols on average, of those that lose this share or least."""
+        chances = self.chances([size] * len(self.codes), attempts)
+        symbols = np.array([code.symbols(size + CHECK_BYTES) for code in self.codes])
+        spent = symbols * (attempts - chances[:-1].sum(0))
+        enough = chances[-1] >= min(1 - loss, chances[-1].max())
+        return self.codes[int(np.where(enough, spent, np.inf).argmin())]
+
+    def payload(
+        self, content: bytes, code: Code | Ideal, symbols: int = 0, attempts: int = 1, tag: int = 0
+    ) -> Payload:
+        """In `symbols`, or as few as it takes. The header names the code, and 3 bits of `tag`."""
+        symbols = symbols or code.symbols(len(content) + CHECK_BYTES)
+        payload = packet_payload(content, code, symbols, self._decoder, attempts)
+        assert payload.packet
+        return payload._replace(header=bytes([payload.packet.code << 3 | tag]))

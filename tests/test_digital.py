@@ -1,0 +1,138 @@
+"""Pictures as files in coded packets."""
+
+import io
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from channel.phy.packets import Attempt, decodes, fits
+from shared import webp
+from shared.coding import ADAPTIVE, CODES, MODES, PAPER_CODE
+from shared.errors import InputError
+from shared.randomness import stream
+from shared.schemes.digital import jpeg_file
+from shared.wire import Packet
+from tests.helpers import fashion_camera, one_node, simulate
+
+
+def image(index):
+    return fashion_camera().workload.pixels(int(index))
+
+
+def budgeted(snr_db, symbols, scheme="webp", duration_s=2, **more):
+    policy = {"kind": "fixed", "symbols": symbols}
+    return simulate(one_node(snr_db, duration_s, scheme=scheme, policy=policy, **more))
+
+
+def test_our_decoder_decides_as_sionnas_does():
+    from shared.networks.ldpc import ITERATIONS, Demapper, LDPC5GDecoder, modem
+
+    rng, coder = np.random.default_rng(0), modem(PAPER_CODE, 40)
+    bits, snr = rng.integers(2, size=(100, 320), dtype=np.uint8), np.full((100, 1), 10**0.88)
+    sent = coder.send(bits)
+    received = sent + rng.normal(size=(*sent.shape, 2)) @ [1, 1j] / np.sqrt(2 * snr)
+    logits = Demapper("app", "qam", 4, device="cpu")(
+        torch.tensor(received, dtype=torch.complex64), torch.tensor(1 / snr).float()
+    )
+    theirs = LDPC5GDecoder(coder.encoder, num_iter=ITERATIONS, device="cpu")(logits).numpy()
+    ours, theirs = ((guess == bits).all(1) for guess in (coder.receive(received, snr), theirs))
+    assert 0.2 < theirs.mean() < 0.8
+    assert (ours != theirs).sum() <= 1
+
+
+@pytest.mark.parametrize(
+    ("code", "size", "pilots", "attempts"),
+    [(MODES[4], 50, 0, 1), (MODES[11], 30, 8, 1), (ADAPTIVE[5], 12, 30, 1), (MODES[15], 50, 12, 2)],
+)
+def test_the_curves_agree_with_the_real_decoder_on_its_cliff(code, size, pilots, attempts):
+    snr_db, symbols = code.cliff(size)[0] + 0.4 - 10 * np.log10(attempts), code.symbols(size)
+    met = [
+        Attempt(n * symbols, symbols, 1j**n, 10 ** (-snr_db / 10), pilots) for n in range(attempts)
+    ]
+    curves, real = (
+        np.mean([decodes(Packet(bytes(size), CODES.index(code), decoder, 0), met, stream(n))
+                 for n in range(count)])
+        for decoder, count in (("curves", 2000), ("real", 250))
+    )  # fmt: skip
+    assert 0.15 < real < 0.95
+    assert curves == pytest.approx(real, abs=0.09)
+
+
+def test_no_code_beats_shannon_and_each_holds_what_fits():
+    for code in ADAPTIVE:
+        assert code.cliff(400)[0] > 10 * np.log10(2 ** (3200 / code.symbols(400)) - 1)
+        for symbols in (5, 100, 777, 20_000):
+            size = code.holds(symbols)
+            assert code.symbols(size + 1) > symbols
+            assert not size or code.symbols(size) <= symbols
+    assert fits(Packet(bytes(128), CODES.index(PAPER_CODE), "curves", 384), [384])
+    assert not fits(Packet(bytes(129), CODES.index(PAPER_CODE), "curves", 384), [384])
+
+
+@pytest.mark.parametrize("quality", [0, 50, 100])
+def test_webp_without_its_header_is_the_same_picture(quality):
+    noise = np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
+    for pixels in (*map(image, range(20)), noise, noise * 0, noise * 0 + 128):
+        webp.as_image(pixels).save(file := io.BytesIO(), "WEBP", quality=quality, method=6)
+        whole = np.atleast_3d(Image.open(file).convert(webp.as_image(pixels).mode))
+        content = webp.squeeze(pixels, webp.Setting(1.0, quality))
+        assert len(content) <= len(file.getvalue()) - 26
+        for padding in (b"", bytes(9)):
+            assert (webp.unsqueeze(content + padding, 1.0, *pixels.shape[1:]) == whole).all()
+
+
+@pytest.mark.parametrize("decoder", ["curves", "real"])
+def test_jpeg_has_its_cliff_near_9_db_and_above_it_is_the_classifier_on_the_jpeg(decoder):
+    scheme = {"kind": "jpeg", "decoder": decoder}
+    below, above = (simulate(one_node(snr_db, 1, scheme=scheme))[0] for snr_db in (7.5, 10.5))
+    assert (set(below.status), below.correct.sum()) == ({"decode_failed"}, 0)
+    camera = fashion_camera()
+    for frame in above.itertuples():
+        file = jpeg_file(image(frame.image), 75)
+        pixels = np.asarray(Image.open(io.BytesIO(file)))[..., None]
+        answer = camera.model.classify(camera.model.features(pixels)).argmax()
+        assert frame.prediction == camera.workload.bundle.classes[answer]
+        assert frame.symbols == -(-(len(file) + 8) // 128) * 384
+        error = np.mean((pixels - image(frame.image).astype(float)) ** 2)
+        assert frame.psnr_db == pytest.approx(10 * np.log10(255**2 / error), abs=1e-3)
+
+
+def test_webp_adapts_to_the_link_and_repeats_what_fails():
+    weak, strong = (simulate(one_node(snr_db, 1, scheme="webp"))[0] for snr_db in (-6, 18))
+    assert set(weak.status) == set(strong.status) == {"delivered"}
+    assert weak.symbols.mean() > 5 * strong.symbols.mean()
+    steps = [{"time_s": 0, "snr_db": 12}, {"time_s": 0.5, "snr_db": 7}]
+    node = {"link": {"kind": "steps", "steps": steps}}
+    surprised, _ = simulate(one_node(duration_s=1, node=node, scheme="webp", estimate={"age_s": 1}))
+    assert set(surprised.status) <= {"delivered", "header_lost"}
+    assert surprised[5:].query("status == 'delivered'").rounds.min() > 1
+
+
+@pytest.mark.parametrize("snr_db", [-10, 0, 15])
+def test_webp_keeps_to_its_budget_or_fails(snr_db):
+    frames, _ = budgeted(snr_db, 256, duration_s=1)
+    assert set(frames.symbols[frames.symbols > 0]) == {256}
+    assert (frames.status == "delivered").any() == (snr_db > -10)
+    capped = {"kind": "webp", "max_symbols": 256, "attempts": 1}
+    assert simulate(one_node(snr_db, 1, scheme=capped))[0].symbols.max() <= 256
+
+
+def test_shrinking_helps_a_small_budget_and_capacity_bounds_it():
+    whole, shrunk, bound = (
+        budgeted(7.3, 200, scheme, estimate="perfect")[1]
+        for scheme in ({"kind": "webp", "least_scale": 1}, "webp", "capacity")
+    )
+    assert whole["mean_psnr_db"] < shrunk["mean_psnr_db"] < bound["mean_psnr_db"]
+    assert bound["delivered"] == bound["frames"]
+
+
+def test_an_ideal_code_decodes_up_to_capacity_and_no_further():
+    met = [Attempt(0, 80, 1.0, 1 / 3, 0)]  # two bits a symbol
+    assert [decodes(Packet(bytes(n), 0, "capacity", 80), met, 0) for n in (20, 21)] == [True, False]
+
+
+def test_webp_refuses_a_policy_that_it_would_ignore():
+    with pytest.raises(InputError, match="sizes its own frames"):
+        simulate(one_node(scheme="webp", policy="table"))
