@@ -7,6 +7,7 @@ over the SNRs that the frame may meet.
 
 import bisect
 import math
+from collections import defaultdict
 from functools import cache
 
 import numpy as np
@@ -42,12 +43,20 @@ class Pssg(Policy):
         """Only the price depends on earlier choices, so the rest is done for all frames at once."""
         context = policies[0].context
         eases = chances[:, -1, -1] - np.float32(context.table[-1, -1])
-        losses = np.array([policy.context.pilot_loss for policy in policies])
-        curves = (beliefs[:, None] @ (chances * losses))[:, 0]
-        # The edge must be able to follow a plan, so within one no length depends on its image.
-        if held := [row for row, policy in enumerate(policies) if policy.context.holder]:
-            tables = context.table.astype(np.float32) * losses[held]
-            curves[held] = (beliefs[held, None] @ tables)[:, 0] + eases[held, None]
+        alike: dict[tuple[int, bool], list[int]] = defaultdict(list)
+        for row, policy in enumerate(policies):
+            alike[id(policy.context.pilot_loss), not policy.context.holder].append(row)
+        curves = np.empty_like(chances[:, 0])
+        for (_, by_image), rows in alike.items():
+            loss, own = (
+                policies[rows[0]].context.pilot_loss,
+                rows if len(alike) > 1 else slice(None),
+            )
+            if by_image:
+                curves[own] = (beliefs[own, None] @ (chances[own] * loss))[:, 0]
+            else:  # the edge must be able to follow a plan, so its lengths ignore the images
+                page = context.table.astype(np.float32) * loss
+                curves[own] = (beliefs[own, None] @ page)[:, 0] + eases[own, None]
         best = (curves[:, None] - _costs(tuple(context.lengths))).argmax(2)
         accuracies = np.take_along_axis(curves, best, 1) - eases[:, None]
         return list(map(cls._choose, policies, grants, curves, best, accuracies, eases.tolist()))

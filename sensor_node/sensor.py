@@ -33,7 +33,9 @@ from shared.wire import (
 )
 
 # A reply holds about this many symbols at most, by the longest frames that the scheme can send.
-REPLY_SYMBOLS = 2**15
+REPLY_SYMBOLS = 2**19
+# More frames' forecasts than this would overflow the CPU's cache.
+REPLY_FRAMES = 96
 
 
 class Sensor:
@@ -50,6 +52,7 @@ class Sensor:
         self._medium, bundle = scenario.medium, camera.workload.bundle
         # Each node's last plan, and the symbols of the header that announces it.
         self._announced: dict[int, tuple[int | None, int]] = {}
+        losses: dict[bytes, Floats] = {}
         for node in nodes:
             scheme = self._schemes[node.index]
             framing = self._framings[node.index] = Framing(node, scheme, scenario)
@@ -58,6 +61,7 @@ class Sensor:
             if scheme.lengths:
                 known, holder = scheme.table(0), Holder(framing.steady) if framing.holds else None
                 loss = np.asarray(framing.page / np.maximum(known, 1e-3), dtype=np.float32)
+                loss = losses.setdefault(loss.tobytes(), loss)  # one array for all that share it
                 context = Context(
                     node, list(scheme.lengths), known, loss, bundle.table.images, holder
                 )
@@ -71,7 +75,8 @@ class Sensor:
         nodes, grants = message.grants["node"], message.grants.rows()
         images = self._source.images(nodes, message.grants["frame"])
         for scheme, places in self._schemes.batches(nodes).items():
-            size = max(1, REPLY_SYMBOLS // max(scheme.lengths, default=REPLY_SYMBOLS))
+            longest = max(scheme.lengths, default=REPLY_SYMBOLS)
+            size = min(max(1, REPLY_SYMBOLS // longest), REPLY_FRAMES)
             for start in range(0, len(places), size):
                 part = places[start : start + size]
                 yield self._capture(scheme, [images[i] for i in part], [grants[i] for i in part])

@@ -1,6 +1,8 @@
 """Each measurement times our work and its baseline in turn, and gives the two figures."""
 
+import shutil
 import statistics
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -25,7 +27,10 @@ from shared.config.scenario_file import load_scenario
 from shared.config.schema.links import Rayleigh
 from shared.data.workload import Workload
 from shared.inference import SensorModel
+from ssac_home import ROOT
 from training.evaluate import DRAWS, SNRS_DB, evaluate
+
+FIRST_RELEASE = "0ac2fea"
 
 
 class Ratio(NamedTuple):
@@ -51,7 +56,7 @@ def in_turn(*measures: Callable[[], float], rounds: int = 5) -> list[float]:
 
 def fading_field(nodes: int, frames: int) -> dict[str, Any]:
     group = {"name": "camera", "count": nodes, "fps": 10, "link": rayleigh(10, 0.05)}
-    return {"duration_s": frames / nodes / 10, "nodes": [group]}
+    return {"duration_s": frames / nodes / 10, "model": "fashion", "nodes": [group]}
 
 
 def encoder(workload: Workload) -> Iterator[Ratio]:
@@ -80,6 +85,20 @@ def network(_: Workload) -> Iterator[Ratio]:
         "100 fading nodes, against a relay", "frames/s", rates[100], relay.messages_per_s(8)
     )
     yield Ratio("1,000 nodes, against 10", "us/frame", 1e6 / rates[1000], 1e6 / rates[10])
+
+
+def release(_: Workload) -> Iterator[Ratio]:
+    """The first release is taken from this clone's history."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "source.zip")
+        subprocess.run(["git", "archive", "-o", source, FIRST_RELEASE], cwd=ROOT, check=True)
+        shutil.unpack_archive(source, folder)
+        rates = in_turn(
+            lambda: watch_run(fading_field(100, 100_000)).frames_per_s,
+            lambda: watch_run(fading_field(100, 100_000), checkout=Path(folder)).frames_per_s,
+            rounds=3,
+        )
+    yield Ratio("100 fading nodes, against release 0.1.0", "frames/s", *rates)
 
 
 def channel(_: Workload) -> Iterator[Ratio]:
@@ -188,5 +207,5 @@ def study(_: Workload) -> Iterator[Ratio]:
 
 
 MEASUREMENTS = {
-    f.__name__: f for f in (encoder, network, channel, evaluation, growth, start_up, study)
+    f.__name__: f for f in (encoder, network, release, channel, evaluation, growth, start_up, study)
 }

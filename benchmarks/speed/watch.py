@@ -21,10 +21,14 @@ from ssac.launch.launcher import child_environment
 POLL_S, MEMORY_EVERY_S = 0.01, 0.5
 
 
-def python(*arguments: object) -> "subprocess.Popen[bytes]":
+def python(*arguments: object, checkout: Path | None = None) -> "subprocess.Popen[bytes]":
     command = [sys.executable, *map(str, arguments)]
     return subprocess.Popen(
-        command, env=child_environment(), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        command,
+        cwd=checkout,
+        env=child_environment(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
     )
 
 
@@ -56,13 +60,18 @@ class Watched:
         return self.frames / (self.last_frame_s - self.first_frame_s)
 
 
-def watch_run(scenario: dict[str, Any], options: Sequence[str] = ("--fast",)) -> Watched:
-    """Run `scenarios.run`, and see when `frames.csv` first and last grows."""
+def watch_run(
+    scenario: dict[str, Any], options: Sequence[str] = ("--fast",), checkout: Path | None = None
+) -> Watched:
+    """Run `scenarios.run`, and see when `frames.csv` first and last grows.
+
+    `checkout` is another release's source, to run in place of this one.
+    """
     with tempfile.TemporaryDirectory() as folder:
         path, out = Path(folder, "scenario.yaml"), Path(folder, "out")
         path.write_text(dump_yaml(scenario))
         watched, size, sampled_s, began = Watched(), len(HEADER), 0.0, time.perf_counter()
-        process = python("-m", "scenarios.run", path, "--out", out, *options)
+        process = python("-m", "scenarios.run", path, "--out", out, *options, checkout=checkout)
         while process.poll() is None:
             time.sleep(POLL_S)
             watched.total_s = time.perf_counter() - began
