@@ -18,12 +18,21 @@ def capture_times(scenario: Scenario, node: Node) -> Iterator[Floats]:
     spells = np.array(group.awake_spells(scenario.duration_s))
     if not len(spells):
         return
-    for exact_s in (_poisson if group.capture == "poisson" else _periodic)(group, key, spells):
-        # Whole microseconds, so that the records give the very time that was simulated.
-        time_s = np.floor(exact_s * 1e6) / 1e6
+    for exact_s in (_periodic if group.is_periodic else _poisson)(group, key, spells):
+        time_s = _whole_microseconds(exact_s)
         awake = spells.ravel().searchsorted(np.maximum(time_s, group.join_s), "right") % 2 == 1
-        if awake.any():
-            yield time_s[awake]
+        time_s = time_s[awake]
+        if group.triggers:  # a burst that has begun is finished, unless the run ends
+            lags_s = group.triggers.gap_s * np.arange(group.burst)
+            time_s = _whole_microseconds((exact_s[awake, None] + lags_s).ravel())
+            time_s = time_s[time_s < scenario.duration_s]
+        for start in range(0, len(time_s), BLOCK):
+            yield time_s[start : start + BLOCK]
+
+
+def _whole_microseconds(time_s: Floats) -> Floats:
+    """So that the records give the very time that was simulated."""
+    return np.asarray(np.floor(time_s * 1e6) / 1e6)
 
 
 def _periodic(group: NodeGroup, key: int, spells: Floats) -> Iterator[Floats]:
@@ -37,12 +46,20 @@ def _periodic(group: NodeGroup, key: int, spells: Floats) -> Iterator[Floats]:
 
 
 def _poisson(group: NodeGroup, key: int, spells: Floats) -> Iterator[Floats]:
-    """A Poisson process has no memory, so it can run on a clock that stops during sleep."""
+    """A Poisson process has no memory, so it can run on a clock that stops during sleep.
+
+    With triggers it also stops while the node is busy with one, and is faster to make up for that.
+    """
+    busy_s, rate_hz = 0.0, group.fps
+    if triggers := group.triggers:
+        busy_s = triggers.busy_s
+        rate_hz = 1 / max(group.daily_awake_s / triggers.per_day - busy_s, 1e-9)
     awake_by_s = np.concatenate([[0], (spells[:, 1] - spells[:, 0]).cumsum()])
     skipped_s, periods = spells[:, 0] - awake_by_s[:-1], np.zeros(1)
     for start in count(0, BLOCK):
-        periods = periods[-1] - np.log1p(-uniform(key, np.arange(start, start + BLOCK))).cumsum()
-        awake_s = periods / group.fps
+        events = np.arange(start, start + BLOCK)
+        periods = periods[-1] - np.log1p(-uniform(key, events)).cumsum()
+        awake_s = periods / rate_hz + busy_s * events
         yield skipped_s[awake_by_s[1:-1].searchsorted(awake_s, "right")] + awake_s
         if awake_s[-1] > awake_by_s[-1]:
             return

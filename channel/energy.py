@@ -10,13 +10,13 @@ class Power:
     """Costs are in joules. `macs` is the scheme's count of operations for one frame."""
 
     def __init__(self, node: Node, macs: int, end_s: float = math.inf) -> None:
-        hardware = node.group.hardware
+        hardware, key = node.group.hardware, "triggers.per_day" if node.group.triggers else "fps"
         self.compute_s = macs / hardware.macs_per_s
-        if self.compute_s * node.group.fps > 1:
+        if self.compute_s * node.group.mean_fps > 1:
             raise InputError(
-                f"nodes.{node.group.name}.fps: a frame takes {macs:,} operations, so "
+                f"nodes.{node.group.name}.{key}: a frame takes {macs:,} operations, so "
                 f"'{hardware.kind}' hardware manages {1 / self.compute_s:.3g} a second. "
-                "Lower fps, or raise hardware.macs_per_s."
+                f"Lower {key}, or raise hardware.macs_per_s."
             )
         self.compute_j = hardware.capture_j + self.compute_s * hardware.compute_w
         self.mac_s, self.mac_j = 1 / hardware.macs_per_s, hardware.compute_w / hardware.macs_per_s
@@ -26,8 +26,8 @@ class Power:
         self.send_w = hardware.radio_w + radiated_w / hardware.amplifier_efficiency
         self.listen_w = hardware.radio_w
         self.flat = False
-        self._idle_w, self._idle_since_s = hardware.idle_w, node.group.join_s
-        self._charge_j, self._end_s = node.group.battery_j, end_s
+        self._idle_w, self._idle_since_s = node.group.idle_w, node.group.join_s
+        self._charge_j, self._end_s = node.group.charge_j, end_s
 
     def draw(self, energy_j: float) -> float:
         """Take energy from the battery, and return what it had to give."""

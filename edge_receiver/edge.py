@@ -13,6 +13,7 @@ from shared.columns import Columns
 from shared.config.schema.scenario import Scenario
 from shared.data.workload import Workload
 from shared.errors import RunError
+from shared.memory import describe_memory
 from shared.plugins import Plugins
 from shared.records import folder as records
 from shared.records.columns import Frames
@@ -33,7 +34,7 @@ class Edge:
         torch.set_num_threads(1)
         self.show: Callable[[Frames], None] = lambda frames: None
         self._scenario = records.resolve(scenario, workload)
-        self._receiver = Receiver(scenario, workload.bundle, plugins)
+        self._receiver = Receiver(scenario, workload.bundle.as_trained(), plugins)
         self._scorer, self.tally = (
             Scorer(scenario, workload, self._receiver.schemes),
             Tally(scenario),
@@ -41,6 +42,13 @@ class Edge:
         self._details = {
             "model": workload.bundle.manifest.name,
             "device": self._receiver.device,
+            "memory": {
+                node.group.name: describe_memory(
+                    workload.bundle, self._receiver.schemes[node.index].sensor_files, hardware
+                )
+                for node in scenario.expand()
+                if (hardware := node.group.hardware).flash_bytes is not None and not node.member
+            },
             "notes": [*notes, *workload.notes],
         }
         self._outcomes: list[tuple[Any, ...]] = []

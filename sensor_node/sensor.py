@@ -16,6 +16,7 @@ from shared.control import best_symbols
 from shared.data.camera import Camera
 from shared.data.source import Source
 from shared.errors import InputError, blaming
+from shared.memory import check_fit
 from shared.plugins import Plugins
 from shared.schemes.base import Payload, Scheme
 from shared.schemes.catalogue import Schemes
@@ -55,6 +56,9 @@ class Sensor:
         losses: dict[bytes, Floats] = {}
         for node in nodes:
             scheme = self._schemes[node.index]
+            if node.group.hardware.is_limited:
+                with blaming(f"nodes.{node.group.name}.hardware"):
+                    check_fit(bundle, scheme.sensor_files, node.group.hardware)
             framing = self._framings[node.index] = Framing(node, scheme, scenario)
             self._beliefs[node.index] = Belief(node, framing.holds, framing.steady)
             scheme.steady = framing.steady

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
@@ -25,6 +25,8 @@ BACKBONE, CODEC = "backbone.onnx", "codec.onnx"
 DECODER, HEAD, SEEN = "decoder.safetensors", "head.safetensors", "seen.safetensors"
 TABLE, LABEL = "accuracy.json", "label.safetensors"
 MAX_FILE_BYTES = 2**31
+# A folder that `training.quantise` adds to a finished bundle, and its list of graphs.
+INT8, INT8_GRAPHS = "int8", "int8/graphs.json"
 MAX_SYMBOLS = 2**18
 # Headroom is the accuracy that the decoder thinks more symbols could add.
 HEADROOM_KNOTS = (0.0, 0.003, 0.02, 0.05, 0.1, 0.2, 0.4, 1.0)
@@ -74,6 +76,17 @@ class Table(BaseModel):
         return np.array(self.accuracy[max(n for n in self.accuracy if n <= pilots)])
 
 
+class Int8Graph(BaseModel):
+    """A sensor's graph as a board runs it. One that stays in floating point has no checksums."""
+
+    ram_bytes: int = Field(ge=0)
+    checksum: str | None = None
+    source_checksum: str | None = None
+
+
+INT8_LIST = TypeAdapter(dict[str, Int8Graph], config={"defer_build": True})
+
+
 def shipped_models() -> list[str]:
     return sorted(path.parent.name for path in MODELS.glob(f"*/{MANIFEST}"))
 
@@ -83,9 +96,12 @@ def checksum(content: bytes) -> str:
 
 
 class Bundle:
-    """An opened bundle. `model` is a shipped model's name or a folder."""
+    """An opened bundle. `model` is a shipped model's name or a folder.
 
-    def __init__(self, model: str) -> None:
+    With `int8`, `read` gives the sensor's int8 graphs in place of its others, if it has them.
+    """
+
+    def __init__(self, model: str, int8: bool = False) -> None:
         self.folder = MODELS / model if model in shipped_models() else Path(model)
         if not self.folder.is_dir():
             hint = suggest(self.folder.name, shipped_models())
@@ -110,8 +126,16 @@ class Bundle:
                 "not know. Upgrade the simulator."
             )
         self.recipe = recipe
-        # The manifest holds every file's checksum, so its own covers the bundle.
-        self.fingerprint = checksum(self.manifest.model_dump_json().encode())[:16]
+        self._sizes: dict[str, int] = {}
+        listed = (
+            self._read_unchecked(INT8_GRAPHS) if int8 and (self.folder / INT8).exists() else b""
+        )
+        try:
+            self.int8 = INT8_LIST.validate_json(listed) if listed else {}
+        except ValidationError as error:
+            raise self._damaged(INT8_GRAPHS, error.errors()[0]["msg"]) from None
+        # These two hold every file's checksum, so their own covers the bundle.
+        self.fingerprint = checksum(self.manifest.model_dump_json().encode() + listed)[:16]
         self.classes, self.lengths = self.manifest.classes, self.manifest.lengths
         self.full_length = self.lengths[-1]
 
@@ -128,11 +152,34 @@ class Bundle:
             raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes.")
         return path.read_bytes()
 
+    def _locate(self, name: str) -> tuple[str, str | None]:
+        """The file that stands for `name`, and its checksum."""
+        listed, graph = self.manifest.checksums.get(name), self.int8.get(name)
+        if not graph or not graph.checksum:
+            return name, listed
+        if graph.source_checksum != listed:
+            raise InputError(
+                f"{self.folder / INT8} was made from another model. Remove it, and run "
+                "python -m training.quantise again."
+            )
+        return f"{INT8}/{name}", graph.checksum
+
     def read(self, name: str) -> bytes:
+        name, expected = self._locate(name)
         content = self._read_unchecked(name)
-        if checksum(content) != self.manifest.checksums.get(name):
+        if checksum(content) != expected:
             raise self._damaged(name, "its checksum differs from the manifest's")
         return content
+
+    def size(self, name: str) -> int:
+        """The bytes that `read` would give."""
+        if name not in self._sizes:
+            self._sizes[name] = len(self.read(name))
+        return self._sizes[name]
+
+    def as_trained(self) -> "Bundle":
+        """Without int8 graphs, as the edge runs it."""
+        return Bundle(str(self.folder)) if self.int8 else self
 
     def verify(self) -> None:
         for name in {*self.manifest.checksums, SEEN, TABLE}:

@@ -26,7 +26,7 @@ class Budgets:
 
     def __init__(self, scenario: Scenario, capacity_hz: float) -> None:
         self._capacity_hz, self._boost = capacity_hz, 1.0
-        self._spell_s = max(LEAST_SPELL_S, SPELL_FRAMES / max(g.fps for g in scenario.nodes))
+        self._spell_s = max(LEAST_SPELL_S, SPELL_FRAMES / max(g.mean_fps for g in scenario.nodes))
         self._demand_hz: dict[float, float] = defaultdict(float)
         self._counted: dict[int, float] = {}  # each node's last spell in `demand`
         self._spell, self._used = -1.0, 0.0
@@ -38,7 +38,7 @@ class Budgets:
         needs[time_s[firsts] >= node.end_s(np.inf)] = 0
         for spell, need in zip(spells.tolist(), needs.tolist(), strict=True):
             if spell != self._counted.get(node.index):
-                self._demand_hz[spell] += need * max(node.group.fps, 1 / self._spell_s)
+                self._demand_hz[spell] += need * max(node.group.mean_fps, 1 / self._spell_s)
                 self._counted[node.index] = spell
 
     def symbols(self, time_s: float, mean_sinr: float, overhead: float) -> float:

@@ -21,9 +21,11 @@ from shared.config.overrides import (
     sections,
     split_key,
 )
+from shared.config.schema.hardware import Battery
 from shared.config.schema.links import Step
 from shared.config.schema.network import Burst, Feedback
 from shared.config.schema.scenario import NodeGroup, Provenance, Scenario
+from shared.config.schema.traffic import Triggers
 from shared.config.yaml_file import line_of, read_yaml
 from shared.errors import InputError, suggest
 from shared.shipped import NAMED
@@ -33,6 +35,7 @@ Changes = Iterable[tuple[str, Any]]
 
 _WORD_KEYS = frozenset(
     {"kind", "replan", "reports", "capture", "device", "gaps", "at_end", "time_unit", "seen_images"}
+    | {"order", "precision"}
 )
 _PLAIN_SECTIONS: dict[object, type[Any]] = {
     None: Scenario,
@@ -40,6 +43,8 @@ _PLAIN_SECTIONS: dict[object, type[Any]] = {
     "steps": Step,
     "interference": Burst,
     "feedback": Feedback,
+    "triggers": Triggers,
+    "battery": Battery,
     "provenance": Provenance,
 }
 

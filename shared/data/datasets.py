@@ -3,9 +3,9 @@
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -180,6 +180,27 @@ def _download(name: str, split: Split) -> Path:
     partial = path.with_suffix(f".{os.getpid()}.npz")
     np.savez(partial, images=np.stack(images), labels=labels, classes=source.classes)
     return partial.replace(path)
+
+
+def find_class(name: str, classes: Sequence[str]) -> int:
+    """The index of a class that a scenario names, whatever its letter case and separators."""
+    found = [index for index, own in enumerate(classes) if class_key(own) == class_key(name)]
+    if len(found) > 1:
+        alike = " or ".join(f"'{classes[index]}'" for index in found)
+        raise InputError(f"'{name}' could be {alike}. Rename one, and train the model again.")
+    if not found:
+        raise InputError(f"the model has no class '{name}'. {suggest(name, classes)}")
+    return found[0]
+
+
+def by_class(values: Mapping[str, float], classes: Sequence[str], other: float) -> NDArray[Any]:
+    """A scenario's `{class: value}` as `[classes]`, with `other` for those that it leaves out."""
+    places = [find_class(name, classes) for name in values]
+    if len(set(places)) < len(places):
+        raise InputError(f"the class '{classes[max(places, key=places.count)]}' is given twice.")
+    full = np.full(len(classes), other)
+    full[places] = list(values.values())
+    return full
 
 
 def match_classes(images: ImageSet, classes: Sequence[str]) -> NDArray[np.int64]:

@@ -6,7 +6,6 @@ sample, and are independent unless that finds some.
 """
 
 import math
-import re
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -20,6 +19,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from shared.data.datasets import ImageSet
+from shared.data.walk import words_of
 from shared.images import Glance
 from shared.signals import Floats
 
@@ -73,7 +73,7 @@ class _Finder:
             rest = self._join_by_key("subfolder", rest, keys)
         # Names that no two classes share come from one counter, which runs across the classes.
         shared = len({tuple(places[index]) for index in rest}) < len(rest)
-        self._words = {i: _words(images.names[i] if shared else images.place(i)) for i in rest}
+        self._words = {i: words_of(images.names[i] if shared else images.place(i)) for i in rest}
         rest = np.array(sorted(rest, key=self._words.__getitem__), dtype=np.int64)
         if any(glance.taken for glance in self._glance(_sample(rest, 32))):
             rest = self._join_by_key("capture day", rest, self._days(rest))
@@ -179,11 +179,6 @@ class _Finder:
 
 def _sample(values: Indices, most: int) -> Indices:
     return np.random.default_rng(0).permutation(values)[:most]
-
-
-def _words(name: str) -> list[str]:
-    """A name's numbers and the text between them, which sort as people count: 9 before 10."""
-    return [word.zfill(24) if word.isdigit() else word for word in re.split(r"(\d+)", name)]
 
 
 def _stems(names: list[list[str]]) -> Indices:

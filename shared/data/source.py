@@ -1,14 +1,17 @@
 """Which image each frame shows. The sensor and the edge's scorer both derive it from the seed."""
 
 from array import array
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from shared.config.schema.scenario import MAX_NODES, Scenario
+from shared.config.schema.scenario import MAX_NODES, Node, NodeGroup, Scenario
+from shared.data.datasets import by_class
 from shared.data.workload import Workload
-from shared.randomness import stream
+from shared.errors import InputError, blaming
+from shared.randomness import mix, stream
+from shared.signals import Floats
 
 _BLOCK = 512
 
@@ -17,16 +20,70 @@ class Source:
     """A node's frame number `n` shows event `n` of its scene. Nodes of one scene see one event."""
 
     def __init__(self, scenario: Scenario, workload: Workload) -> None:
-        self._seed, self._count = scenario.seed, len(workload)
-        self._scenes = [node.scene for node in scenario.expand()]
+        self._seed, self._workload = scenario.seed, workload
+        self._bounds: dict[str, Floats] = {}  # of each class's part of 0 to 1, for each mix
+        for group in (group for group in scenario.nodes if group.mix):
+            with blaming(f"nodes.{group.name}.mix"):
+                bounds = _shares(group, workload).cumsum()
+            self._bounds[group.name] = bounds / bounds[-1]
+        self._shown = list(map(self._sequence, scenario.expand()))
 
     def images(self, nodes: Iterable[int], frames: Iterable[int]) -> list[int]:
         """An index into the workload, for each pair of a node's index and a frame's number."""
-        seed, scenes, count = self._seed, self._scenes, self._count
-        return [
-            image_index(seed, scenes[node], frame, count)
-            for node, frame in zip(nodes, frames, strict=True)
-        ]
+        shown = self._shown
+        return [shown[node](frame) for node, frame in zip(nodes, frames, strict=True)]
+
+    def _sequence(self, node: Node) -> Callable[[int], int]:
+        group, count = node.group, len(self._workload)
+        if group.order == "replay":
+            # A group's nodes start evenly apart, or they would all see the same few days.
+            order, start = self._workload.in_order, node.member * count // group.count
+            return lambda frame: order.item((start + frame) % count)
+        first: Callable[[int], int] = partial(image_index, self._seed, node.scene, count=count)
+        if group.mix:
+            key = stream(self._seed, node.scene, "mix")
+            first = partial(self._draw, key, self._bounds[group.name])
+        return first if group.burst == 1 else partial(self._in_burst, first, group.burst)
+
+    def _draw(self, key: int, bounds: Floats, visit: int) -> int:
+        """A class by its share, and then any of its images."""
+        label = bounds.searchsorted((mix(key, 2 * visit) >> 11) / 2**53, "right")
+        members = self._members[label]
+        return members[mix(key, 2 * visit + 1) % len(members)]
+
+    def _in_burst(self, first: Callable[[int], int], burst: int, frame: int) -> int:
+        """A burst goes on with the next images of its class, which in a trap's folder are alike."""
+        visit, lag = divmod(frame, burst)
+        members = self._members[self._workload.labels.item(image := first(visit))]
+        return members[(self._places[image] + lag) % len(members)]
+
+    @cached_property
+    def _members(self) -> list[list[int]]:
+        """Each class's images, in order."""
+        order, classes = self._workload.in_order, len(self._workload.bundle.classes)
+        labels = self._workload.labels[order]
+        return [order[labels == label].tolist() for label in range(classes)]
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {image: place for own in self._members for place, image in enumerate(own)}
+
+
+def _shares(group: NodeGroup, workload: Workload) -> Floats:
+    """`[classes]`. Those that the mix leaves out share the rest, as they do among the images."""
+    classes = workload.bundle.classes
+    given, counts = (
+        by_class(group.mix, classes, np.nan),
+        np.bincount(workload.labels, None, len(classes)),
+    )
+    if len(missing := np.flatnonzero((given > 0) & (counts == 0))):
+        raise InputError(f"no image of '{classes[missing[0]]}' is left to run on.")
+    others, rest = counts * np.isnan(given), max(0.0, 1 - float(np.nansum(given)))
+    if rest > 0.0101 and not others.any():  # less is rounding, as in three shares of 0.33
+        raise InputError(
+            f"the shares add up to {1 - rest:g}, and no other class has images to take the rest."
+        )
+    return np.asarray(np.nan_to_num(given) + rest * others / max(others.sum(), 1))
 
 
 def image_index(seed: int, node: str, frame: int, count: int) -> int:

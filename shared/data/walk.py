@@ -1,6 +1,7 @@
 """List the images below a folder, as people really keep them: with links, and among stray files."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
@@ -23,6 +24,11 @@ def _present(path: Path) -> Path:
     if not path.exists():
         raise InputError(f"{path}: this link leads nowhere. Fix or remove it.")
     return path
+
+
+def words_of(name: str) -> list[str]:
+    """A name's numbers and the text between them, which sort as people count: 9 before 10."""
+    return [word.zfill(24) if word.isdigit() else word for word in re.split(r"(\d+)", name)]
 
 
 def subfolders(root: Path) -> list[Path]:

@@ -11,6 +11,7 @@ from shared.bundle import SEEN, Bundle, checksum, shipped_models
 from shared.config.schema.scenario import Scenario
 from shared.data.copies import sort_out_copies
 from shared.data.datasets import match_classes, open_images
+from shared.data.walk import words_of
 from shared.errors import InputError
 from shared.images import Pixels, prepare
 
@@ -21,9 +22,11 @@ if TYPE_CHECKING:
 class Workload:
     """The images that a model is tested on, with labels that index the model's classes."""
 
-    def __init__(self, model: str, data: str | None, skip_seen: bool = True) -> None:
+    def __init__(
+        self, model: str, data: str | None, skip_seen: bool = True, int8: bool = False
+    ) -> None:
         try:
-            self.bundle = Bundle(model)
+            self.bundle = Bundle(model, int8)
         except InputError as error:
             raise InputError(f"model: {error}") from None
         self.data = data or self.bundle.manifest.run_data
@@ -55,6 +58,12 @@ class Workload:
         return [self.images.names[index] for index in self._kept]
 
     @cached_property
+    def in_order(self) -> NDArray[np.int64]:
+        """The images' indices by their names below the class folders, as a camera numbers them."""
+        words = [words_of(self.images.place(index)) for index in self._kept.tolist()]
+        return np.array(sorted(range(len(words)), key=words.__getitem__), dtype=np.int64)
+
+    @cached_property
     def grouping(self) -> "Grouping":
         """Which of the set's images are related, and by what sign. It decodes some, or all."""
         from shared.data.groups import find_groups  # late, since it imports SciPy
@@ -74,7 +83,9 @@ class Workload:
 
 def open_workload(scenario: Scenario) -> Workload:
     """Open a scenario's model and images. A repeat of a run must find what that run used."""
-    workload = Workload(scenario.model, scenario.data, scenario.seen_images == "skip")
+    workload = Workload(
+        scenario.model, scenario.data, scenario.seen_images == "skip", scenario.is_int8
+    )
     if earlier := scenario.provenance:
         release = earlier.versions.get("ssac")
         if outdated := release != ssac_home.__version__:

@@ -10,6 +10,7 @@ from shared.config.schema.scenario import Node, Scenario
 from shared.records.causes import explain_miss
 from shared.records.columns import COLUMNS, Frames
 from shared.records.folder import FORMAT_VERSION
+from shared.records.lifetime import Lifetimes
 from shared.signals import SNR_GRID_DB, Floats
 from shared.statistics import class_figures, independent_trials, wilson_interval
 
@@ -84,7 +85,7 @@ class Tally:
         self._scenario, self._nodes = scenario, scenario.expand()
         self._index = {node.name: node.index for node in self._nodes}
         self._sums = np.zeros((len(SUMS), len(self._nodes)))
-        self._flat_at_s = np.full(len(self._nodes), np.inf)
+        self._lifetimes = Lifetimes(scenario, self._nodes)
         self._counts: dict[str, Counter[tuple[int, Any]]] = defaultdict(Counter)
         self._images: set[str] = set()
         self._shown: Counter[str] = Counter()  # this and the next are by group of related images
@@ -99,7 +100,7 @@ class Tally:
             frames |= {name: np.nan_to_num(frames[name]), f"has_{name}": ~np.isnan(frames[name])}
         for sums, name in zip(self._sums, SUMS, strict=True):
             sums += np.bincount(nodes, frames[name], len(sums)) if name in frames else 0
-        timed, flat = ~np.isnan(frames["latency_s"]), frames["status"] == "battery"
+        timed = ~np.isnan(frames["latency_s"])
         bins = np.rint(BINS_PER_E * np.log(np.maximum(frames["latency_s"], 1e-9)))
         right = frames["correct"] == 1
         for name, values, chosen in (
@@ -110,7 +111,7 @@ class Tally:
         ):
             pairs = zip(nodes[chosen].tolist(), values[chosen].tolist(), strict=True)
             self._counts[name].update(pairs)
-        np.minimum.at(self._flat_at_s, nodes[flat], frames["time_s"][flat])
+        self._lifetimes.add(nodes, frames)
         self._images.update(frames["image"].tolist())
         self._shown.update(frames["group"].tolist())
         self._right.update(frames["group"][right].tolist())
@@ -127,7 +128,7 @@ class Tally:
         if not faults:  # idle energy is recorded with a node's frames, and some may have had none
             for node in (node for node in self._nodes if not self._sums[0, node.index]):
                 lived_s = max(0.0, node.end_s(self._scenario.duration_s) - node.group.join_s)
-                idle_j = min(node.group.battery_j, lived_s * node.group.hardware.idle_w)
+                idle_j = min(node.group.charge_j, lived_s * node.group.idle_w)
                 self._sums[SUMS.index("idle_energy_j"), node.index] = idle_j
         whole = Totals(self._sums.sum(1), all_counts)
         hits = [self._right[group] for group in self._shown]
@@ -161,22 +162,7 @@ class Tally:
             "target_accuracy": target,
             "target_met": met,
             **totals.describe(1 / (1 / max(totals.frames, 1) + floor)),
-            "projected_lifetime_s": self._lifetime_s(node, totals, complete),
+            **self._lifetimes.describe(node, totals.frames, totals.sums["idle_energy_j"], complete),
         }
         missed = complete and met is False
         return described | {"causes": explain_miss(described, totals.sums) if missed else {}}
-
-    def _lifetime_s(self, node: Node, totals: Totals, complete: bool) -> float | None:
-        """The battery over the mean power while it lasted."""
-        group = node.group
-        if totals.frames < 2 or not totals.energy_j:
-            return None
-        if group.hardware.idle_w:  # drawn at all times, so it times the node's life exactly
-            lived_s = totals.sums["idle_energy_j"] / group.hardware.idle_w
-        elif (flat_at_s := float(self._flat_at_s[node.index])) < math.inf:
-            lived_s = flat_at_s - group.join_s
-        elif complete:
-            lived_s = node.end_s(self._scenario.duration_s) - group.join_s
-        else:
-            return None
-        return group.battery_j * lived_s / totals.energy_j

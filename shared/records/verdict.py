@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from shared.errors import printable
+from shared.memory import size_text
 from shared.statistics import describe_classes
 
 MOST_NODES = 12
@@ -90,6 +91,33 @@ def amount(value: float, unit: str) -> str:
     return f"{value:,.2f} {unit}" if value >= 0.9995 else f"{1e3 * value:.3g} m{unit}"
 
 
+def lifetime(node: dict[str, Any]) -> str:
+    """As in `412.3 days (405.0 to 419.8)`. Earlier releases recorded no interval."""
+    if (seconds := node.get("projected_lifetime_s")) is None:
+        return "-"
+    unit, size = next((u for u in (("days", 86_400), ("h", 3600)) if seconds >= 2 * u[1]), ("s", 1))
+    ends = " to ".join(f"{end / size:,.1f}" for end in node.get("lifetime_interval_s") or ())
+    return f"{seconds / size:,.1f} {unit}" + f" ({ends})" * bool(ends)
+
+
+def _hardware(summary: dict[str, Any]) -> list[str]:
+    """The life of the batteries, and how full the fullest board is."""
+    lives = ((node.get("projected_lifetime_s"), name) for name, node in summary["nodes"].items())
+    names, lines = [name for _, name in sorted(life for life in lives if life[0])], []
+    if names:
+        least, middle = (lifetime(summary["nodes"][n]) for n in (names[0], names[len(names) // 2]))
+        others = f" for {names[0]}, the shortest, and {middle} for the median node"
+        lines.append(f"Battery life, with 95% interval: {least}{others * (len(names) > 1)}.")
+    for name, memory in list(summary.get("memory", {}).items())[:MOST_NODES]:
+        parts = " and ".join(
+            f"{size_text(memory[f'{key}_bytes'])} of {size_text(limit)} {words}"
+            for key, words in (("flash", "flash"), ("ram", "RAM"))
+            if (limit := memory[f"{key}_limit_bytes"]) is not None
+        )
+        lines.append(f"The model fits {name}: {parts}.")
+    return lines
+
+
 def remarks(summary: dict[str, Any]) -> list[str]:
     lines = []
     if summary["delivered"]:
@@ -100,6 +128,7 @@ def remarks(summary: dict[str, Any]) -> list[str]:
         lines.append(f"Energy a frame: {per_frame}.")
         median, tail = (amount(latency[name], "s") for name in ("p50", "p99"))
         lines.append(f"Latency: median {median}, 99th percentile {tail}.")
+    lines += _hardware(summary)
     if pictures := summary.get("picture_frames"):
         ssim = "" if summary["mean_ssim"] is None else f", SSIM {summary['mean_ssim']:.3f}"
         lines.append(

@@ -84,6 +84,8 @@ class Scheme(ABC):
     length_bits = 12
     # The sensor sets this on a node's own instance, if its link's mean SNR never changes.
     steady = False
+    # The bundle's files that the sensor must hold in flash. By default, all that it could need.
+    sensor_files: Sequence[str] | None = None
     # If not, nodes with the same scheme and kind of policy share an instance, and its batches.
     per_node: ClassVar[bool] = True
 

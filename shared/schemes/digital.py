@@ -29,6 +29,7 @@ class Digital(Scheme):
     gives_pictures, can_pause = True, False
     # Assumed operations for each sample of the image, channel coding included.
     sample_macs: int
+    sensor_files = ()
 
     def __init__(self, model: SensorModel, node: Node, decoder: Decoder) -> None:
         super().__init__(model, node)
@@ -66,7 +67,6 @@ class Jpeg(Digital):
     """The whole file, with its headers and Huffman tables, sent once in blocks of 1,024 bits."""
 
     sample_macs, per_node = 150, False
-    length_bits = 6  # a count of blocks
     PREFIX_BYTES = 8  # the file's length and CRC-32
 
     def __init__(self, model: SensorModel, node: Node, spec: methods.Jpeg) -> None:

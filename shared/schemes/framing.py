@@ -33,7 +33,8 @@ class Framing:
     def __init__(self, node: Node, scheme: Scheme, scenario: Scenario) -> None:
         policy, medium, lengths = node.policy, scenario.medium, scheme.lengths
         self._scheme, self._least_bits = scheme, medium.header_bits
-        self._address_bits = medium.address_bits(node.group.capture, scenario.node_count)
+        capture = "periodic" if node.group.is_periodic else "poisson"
+        self._address_bits = medium.address_bits(capture, scenario.node_count)
         varies = not lengths or (len(lengths) > 1 and policy.varies)
         self._length_bits = (
             (len(lengths) - 1).bit_length() * varies if lengths else scheme.length_bits

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from shared.bundle import BACKBONE, HEAD
 from shared.config.schema import methods
 from shared.config.schema.scenario import Node
 from shared.data.camera import Camera
@@ -18,6 +19,7 @@ class Label(Scheme):
     """The clean classifier's label. Its confidence stands in for Pre-Net."""
 
     lengths, per_node, needs_pilots = LENGTHS, False, False
+    sensor_files = BACKBONE, HEAD
 
     def __init__(self, model: SensorModel, node: Node, spec: methods.Label) -> None:
         super().__init__(model, node)

@@ -50,17 +50,8 @@ def _costs(totals: dict[str, Any]) -> tuple[str, str, str]:
     return (
         "-" if latency_s is None else verdict.amount(latency_s, "s"),
         "-" if energy_j is None else verdict.amount(energy_j, "J"),
-        _duration(totals.get("projected_lifetime_s")),
+        verdict.lifetime(totals),
     )
-
-
-def _duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    for unit, size in (("days", 86_400), ("h", 3600)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.1f} {unit}"
-    return f"{seconds:,.1f} s"
 
 
 def _chart_data(

@@ -14,6 +14,17 @@ Metres = Annotated[float, Field(ge=-1e8, le=1e8)]
 Point = tuple[Metres, Metres]
 
 
+def _read_percent(value: object) -> object:
+    if isinstance(value, int | float) and 1 < value <= 100:
+        raise ValueError(f"give a share from 0 to 1, such as {value / 100:g}")
+    if isinstance(value, str) and value.endswith("%"):
+        return float(value[:-1]) / 100
+    return value
+
+
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_read_percent)]
+
+
 def without_empty(data: dict[str, Any], model: type[BaseModel]) -> dict[str, Any]:
     """`data` less keys such as `description:`, left blank where the default is empty."""
     blank = [key for key, value in data.items() if value is None and key in model.model_fields]

@@ -1,4 +1,4 @@
-"""The medium, what each side knows of the channel, interference, and the nodes' hardware."""
+"""The medium, what each side knows of the channel, and interference."""
 
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -171,48 +171,3 @@ class Burst(Section):
         if self.period_s is not None and self.period_s < self.duration_s:
             raise ValueError("period_s is shorter than duration_s")
         return self
-
-
-class _Hardware(Section):
-    capture_j: float = Field(1e-4, ge=0, description="To take one image.")
-    radio_w: float = Field(
-        0.015, ge=0, description="The radio's circuits, waking, listening or sending."
-    )
-    amplifier_efficiency: float = Field(0.25, gt=0, le=1, description="Radiated over drawn power.")
-    wake_s: Seconds = Field(0.0005, description="To start the radio, once a frame.")
-    beacon_s: Seconds = Field(0.0002, description="Listening for each beacon.")
-
-
-MacRate = Annotated[float, Field(gt=0, description="Multiply-accumulate operations a second.")]
-ComputePower = Annotated[float, Field(ge=0, description="While computing.")]
-IdlePower = Annotated[float, Field(ge=0, description="At all times.")]
-
-
-class Npu(_Hardware):
-    """A camera with a neural accelerator: 10 pJ an operation."""
-
-    kind: Literal["npu"] = "npu"
-    macs_per_s: MacRate = 1e11
-    compute_w: ComputePower = 1.0
-    idle_w: IdlePower = 1e-3
-
-
-class Sbc(_Hardware):
-    """A single-board computer that never sleeps: 300 pJ an operation."""
-
-    kind: Literal["sbc"] = "sbc"
-    macs_per_s: MacRate = 1e10
-    compute_w: ComputePower = 3.0
-    idle_w: IdlePower = 2.0
-
-
-class Mcu(_Hardware):
-    """A microcontroller: 1 nJ an operation."""
-
-    kind: Literal["mcu"] = "mcu"
-    macs_per_s: MacRate = 2e8
-    compute_w: ComputePower = 0.2
-    idle_w: IdlePower = 3e-5
-
-
-HardwareSpec = Annotated[Npu | Sbc | Mcu, BY_KIND, shorthand("npu")]

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from shared.config.schema.base import MAX_SECONDS, Point, Seconds, Section
+from shared.config.schema.hardware import Battery, HardwareSpec, Npu
 from shared.config.schema.links import LinkSpec, MobilitySpec, RadioLink
 from shared.config.schema.methods import PolicySpec, Pssg, SchemeSpec, Semantic
 from shared.config.schema.network import (
@@ -17,15 +18,16 @@ from shared.config.schema.network import (
     Dedicated,
     EstimateSpec,
     Feedback,
-    HardwareSpec,
     Measured,
     MediumSpec,
-    Npu,
     PhySpec,
 )
+from shared.config.schema.traffic import DAY_S, Hours, Mix, Span, Triggers, daily_naps, gaps
 
 MAX_NODES = 10_000
 MAX_FRAMES = 100_000_000
+# A node's keys that another, if it is given, takes the place of.
+_REPLACED = {"fps": "triggers", "capture": "triggers", "battery_j": "battery"}
 
 
 class NodeGroup(Section):
@@ -41,6 +43,13 @@ class NodeGroup(Section):
     capture: Literal["periodic", "poisson"] = Field(
         "periodic", description="Periodic nodes start at a random phase."
     )
+    triggers: Triggers | None = Field(None, description="In place of `fps` and `capture`.")
+    order: Literal["shuffled", "replay"] = Field(
+        "shuffled", description="`replay` shows the images in the order of their names."
+    )
+    mix: Mix = Field(
+        {}, description="`{class: share, ...}` of its frames. Other classes share what is left."
+    )
     link: LinkSpec = Field(description="The link to the edge.")
     mobility: MobilitySpec | None = Field(None, description="Where the node is.")
     policy: PolicySpec | None = Field(
@@ -51,6 +60,10 @@ class NodeGroup(Section):
     phy: PhySpec | None = Field(None, description="In place of the scenario's.")
     hardware: HardwareSpec = Field(Npu(), description="The device profile, for energy and delay.")
     battery_j: float = Field(27_000.0, gt=0, description="The default is two AA cells.")
+    battery: Battery | None = Field(None, description="In place of `battery_j`.")
+    awake_hours: Hours = Field(
+        [], description="`[from, to]` each day, or a list of such. A run starts at midnight."
+    )
     join_s: Seconds = Field(0.0, description="No frame is due before this.")
     sleep_s: list[tuple[Seconds, Seconds]] = Field(
         [], max_length=100_000, description="`[[from, to], ...]`, in which no frame is due."
@@ -70,16 +83,58 @@ class NodeGroup(Section):
             raise ValueError("a radio link needs a place: add mobility: {position_m: [x, y]}")
         if any(end <= start for start, end in self.sleep_s):
             raise ValueError("each sleep_s entry is [from, to], and must end after it starts")
+        for key, other in _REPLACED.items():
+            if getattr(self, other) and getattr(self, key) != NodeGroup.model_fields[key].default:
+                raise ValueError(f"'{other}' takes the place of '{key}'. Give only one of them")
+        if self.mix and self.order == "replay":
+            raise ValueError("a replay has the classes of its folder, so it cannot take a mix")
+        if self.triggers and self.triggers.per_day * self.triggers.busy_s > self.daily_awake_s:
+            raise ValueError(
+                f"a burst and its pause take {self.triggers.busy_s:g} s, so a day has room for "
+                f"{self.daily_awake_s / self.triggers.busy_s:,.6g} triggers. Lower triggers.per_day"
+            )
         return self
 
-    def awake_spells(self, duration_s: float) -> list[tuple[float, float]]:
+    @property
+    def burst(self) -> int:
+        """How many frames in a row show one visit."""
+        return self.triggers.burst if self.triggers else 1
+
+    @property
+    def daily_awake_s(self) -> float:
+        """The length of its `awake_hours`."""
+        return DAY_S - sum(end_s - begin_s for begin_s, end_s in daily_naps(self.awake_hours))
+
+    @property
+    def mean_fps(self) -> float:
+        """Frames a second, while it is awake."""
+        triggers = self.triggers
+        return triggers.per_day * triggers.burst / self.daily_awake_s if triggers else self.fps
+
+    @property
+    def is_periodic(self) -> bool:
+        """Whether the edge can foresee when its frames come."""
+        return self.capture == "periodic" and not self.triggers
+
+    @property
+    def charge_j(self) -> float:
+        """The energy of its full battery."""
+        return self.battery.charge_j if self.battery else self.battery_j
+
+    @property
+    def idle_w(self) -> float:
+        """What the hardware draws at all times, and the battery's self-discharge."""
+        return self.hardware.idle_w + (self.battery.leak_w if self.battery else 0.0)
+
+    def naps(self, until_s: float) -> list[Span]:
+        """The spans outside its `awake_hours`, for each day that starts before `until_s`."""
+        daily = daily_naps(self.awake_hours)
+        days = range(int(self.join_s // DAY_S), math.ceil(until_s / DAY_S)) if daily else ()
+        return [(day * DAY_S + b, day * DAY_S + e) for day in days for b, e in daily]
+
+    def awake_spells(self, duration_s: float) -> list[Span]:
         """The spans `[from, to)` in which frames are due, in seconds, in order and apart."""
-        spells, awake_from_s = [], self.join_s
-        for begin_s, end_s in sorted([*self.sleep_s, (duration_s, math.inf)]):
-            if begin_s > awake_from_s:
-                spells.append((awake_from_s, begin_s))
-            awake_from_s = max(awake_from_s, end_s)
-        return spells
+        return gaps([*self.sleep_s, *self.naps(duration_s)], self.join_s, duration_s)
 
 
 @dataclass(frozen=True)
@@ -216,9 +271,10 @@ class Scenario(Section):
         if sum(group.count for group in self.nodes) > MAX_NODES:
             raise ValueError(f"there are more nodes than the limit of {MAX_NODES:,}")
         frames = sum(
-            group.count * group.fps * (end_s - begin_s)
+            group.count
+            * group.mean_fps
+            * sum(e - b for b, e in group.awake_spells(self.duration_s))
             for group in self.nodes
-            for begin_s, end_s in group.awake_spells(self.duration_s)
         )
         if frames > MAX_FRAMES:
             raise ValueError(
@@ -238,6 +294,11 @@ class Scenario(Section):
     @property
     def symbol_rate_hz(self) -> float:
         return self.medium.symbol_rate_hz or self._bandwidth_hz(default=1e6)
+
+    @property
+    def is_int8(self) -> bool:
+        """Whether the sensors run the model's int8 graphs."""
+        return any(group.hardware.precision == "int8" for group in self.nodes)
 
     @cached_property
     def node_count(self) -> int:
