@@ -20,11 +20,9 @@ class Power:
             )
         self.compute_j = hardware.capture_j + self.compute_s * hardware.compute_w
         self.mac_s, self.mac_j = 1 / hardware.macs_per_s, hardware.compute_w / hardware.macs_per_s
-        self.wake_j = hardware.wake_s * hardware.radio_w
-        self.beacon_j = hardware.beacon_s * hardware.radio_w
-        radiated_w = 1e-3 * 10 ** (node.group.link.tx_power_dbm / 10)
-        self.send_w = hardware.radio_w + radiated_w / hardware.amplifier_efficiency
-        self.listen_w = hardware.radio_w
+        self.send_w, self.listen_w = node.radio_w
+        self.wake_j = hardware.wake_s * self.listen_w
+        self.beacon_j = hardware.beacon_s * self.listen_w
         self.flat = False
         self._idle_w, self._idle_since_s = node.group.idle_w, node.group.join_s
         self._charge_j, self._end_s = node.group.charge_j, end_s

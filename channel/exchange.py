@@ -52,6 +52,7 @@ class Exchange:
         self.frames, self.answers = Mailbox(), Mailbox()
         self.grants: list[tuple[Any, ...]] = []
         self.lost_nodes: set[int] = set()
+        self.byte_nodes: set[int] = set()  # whose frames are bytes, and no symbols
         self.rejected_frames = 0
         self.full = False  # whether there is a whole batch to deliver
         self._granted: set[Key] = set()
@@ -77,7 +78,9 @@ class Exchange:
         """Take a sensor's reply. Returns how many of its frames nobody asked for."""
         frames = message.frames.rows()
         replies = {
-            frame[:2]: frame if sound else "rejected"
+            frame[:2]: frame
+            if (not frame.ends if frame.node in self.byte_nodes else sound)
+            else "rejected"
             for frame, sound in zip(frames, _soundness(frames), strict=True)
             if frame[:2] in self._granted
         }

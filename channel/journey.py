@@ -41,6 +41,7 @@ class Journey:
     settled: bool = False  # the edge has its answer, whether or not the node has heard
     attempts: tuple[Any, ...] = ()  # at its packet, if it has one
     symbols: int = 0
+    payload_bytes: int | None = None
     channel_uses: int = 0
     rounds: int = 0
     airtime_s: float = 0.0

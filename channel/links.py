@@ -1,5 +1,6 @@
 """Links: a node's mean SNR, which is the SNR before fast fading, as a function of time."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -43,6 +44,10 @@ class Link(ABC):
     @abstractmethod
     def mean_snr_db(self, time_s: Floats) -> Floats:
         """Es/N0 at each time, or NaN for an outage. Calls come in any order, so keep no state."""
+
+    def reach_m(self, snr_db: float) -> float:
+        """How far away another node gets this one at that mean SNR. Unless known, anywhere."""
+        return math.inf
 
 
 class Constant(Link):
@@ -96,7 +101,8 @@ class Radio(Link):
     def __init__(self, site: Site, spec: links.RadioLink) -> None:
         super().__init__(site)
         self._spec = spec
-        bandwidth_hz = spec.bandwidth_hz or site.scenario.symbol_rate_hz
+        bandwidth_hz = site.node.phy.noise_bandwidth_hz or spec.bandwidth_hz
+        bandwidth_hz = bandwidth_hz or site.scenario.symbol_rate_hz
         noise_dbm = THERMAL_NOISE_DBM_PER_HZ + to_db(bandwidth_hz) + spec.noise_figure_db
         friis_db = 2 * to_db(4 * np.pi * spec.reference_m * spec.frequency_hz / SPEED_OF_LIGHT_MPS)
         self._near_snr_db = spec.tx_power_dbm + spec.gain_db - friis_db - noise_dbm
@@ -112,3 +118,7 @@ class Radio(Link):
         if route and spec.shadowing_db:
             snr_db += spec.shadowing_db * self._shadowing.at(*route.at(time_s))
         return snr_db
+
+    def reach_m(self, snr_db: float) -> float:
+        spec, spare_db = self._spec, self._near_snr_db - snr_db
+        return float(spec.reference_m * 10 ** (spare_db / 10 / spec.path_loss_exponent))

@@ -55,7 +55,9 @@ class Station:
         journey.granted, journey.snr_estimate_db = True, self._estimate_db
         reports, phy.reports = phy.reports[:1024], phy.reports[1024:]
         estimate = self._estimate_db or 0.0, journey.correlation
-        self._exchange.grant(self._index, journey.frame, *estimate, budget, reports, fresh)
+        self._exchange.grant(
+            self._index, journey.frame, *estimate, budget, reports, fresh, phy.mode
+        )
         return journey
 
     def _await_frame(self) -> None:
@@ -79,20 +81,23 @@ class Station:
             return self._finish(journey, "failed")
         extra_macs = 0 if isinstance(reply, str) else reply.extra_macs
         journey.compute_energy_j = power.draw(power.compute_j + extra_macs * power.mac_j)
-        journey.radio_energy_j = power.draw(
-            power.wake_j + power.beacon_j * bool(journey.briefing_uses)
-        )
+        if not isinstance(reply, str) and not reply.ends:
+            journey.payload_bytes = len(reply.symbols)
+        wake_j = power.wake_j * (journey.payload_bytes != 0)
+        journey.radio_energy_j = power.draw(wake_j + power.beacon_j * bool(journey.briefing_uses))
         journey.channel_uses = journey.briefing_uses
         if power.flat:
             return self._finish(journey, "battery")
         if isinstance(reply, str):
             return self._finish(journey, reply)
         journey.predicted_accuracy, journey.capped = reply.predicted_accuracy, reply.capped
+        if journey.payload_bytes == 0:
+            return self._finish(journey, "silent")
         if self._medium.budgets:
             uses = reply.ends[0] + self._overhead + self._medium.guard_symbols
             self._medium.budgets.spend(journey.time_s, uses)
         if len(self._queue) >= self._medium.spec.queue_frames:
-            return self._finish(journey, "queue_full")
+            return self._finish(journey, self._phy.overflow)
         self._queue.append((journey, reply))
         if len(self._queue) == 1:
             self._woken.succeed()
@@ -110,7 +115,7 @@ class Station:
                     if frame.extra_macs:
                         yield simpy.Timeout(self._clock, frame.extra_macs * self._power.mac_s)
                     status = yield from self._phy.send(journey, frame)
-                if journey.rounds:
+                if journey.rounds and self._medium.budgets:
                     overhead = journey.channel_uses - frame.ends[0]
                     self._overhead += (overhead - self._overhead) / OVERHEAD_MEMORY_FRAMES
                 self._spare_s -= self._clock.now - began_s
@@ -119,9 +124,10 @@ class Station:
 
     def _finish(self, journey: Journey, status: str) -> None:
         journey.status = status
-        journey.airtime_s += journey.channel_uses / self._medium.symbol_rate_hz
+        journey.airtime_s += journey.channel_uses / self._phy.rate_hz
         # A node knows, without being told, of the frames that it never sent.
-        if not journey.rounds and not self._power.flat and journey.time_s < self._fail_s:
+        unsent = not journey.rounds and status != "silent"
+        if unsent and not self._power.flat and journey.time_s < self._fail_s:
             self._phy.reports.append((journey.frame, None))
         if not self._ahead and not self._queue:
             journey.idle_energy_j += self._power.idle_until(math.inf)

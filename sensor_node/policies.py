@@ -63,6 +63,8 @@ class Fixed(Policy):
     def __init__(self, context: Context, spec: methods.Fixed) -> None:
         super().__init__(context)
         lengths = context.lengths
+        if spec.entry is not None:
+            raise InputError("`entry` is for the packet radios. On analog, give symbols or cr.")
         wanted = spec.symbols or math.ceil(round((spec.cr or 1) * lengths[-1], 6))
         if spec.symbols and wanted not in lengths:
             raise InputError(

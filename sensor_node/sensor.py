@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sensor_node.holding import Holder
+from sensor_node.packer import Packer
 from sensor_node.policies import Choice, Context, Policy
 from shared.belief import Belief
 from shared.columns import Columns
@@ -21,6 +22,7 @@ from shared.plugins import Plugins
 from shared.schemes.base import Payload, Scheme
 from shared.schemes.catalogue import Schemes
 from shared.schemes.framing import Framing
+from shared.schemes.offers import ByteScheme
 from shared.signals import Floats, normalise
 from shared.wire import (
     MAX_FRAME_SYMBOLS,
@@ -47,6 +49,7 @@ class Sensor:
     ) -> None:
         self._camera, self._source = camera, Source(scenario, camera.workload)
         self._schemes = Schemes(nodes, camera.model, plugins)
+        self._packer = Packer(scenario, camera, plugins)
         self._policies: dict[int, Policy] = {}
         self._framings: dict[int, Framing] = {}
         self._beliefs: dict[int, Belief] = {}
@@ -62,7 +65,9 @@ class Sensor:
             framing = self._framings[node.index] = Framing(node, scheme, scenario)
             self._beliefs[node.index] = Belief(node, framing.holds, framing.steady)
             scheme.steady = framing.steady
-            if scheme.lengths:
+            if isinstance(scheme, ByteScheme):
+                self._packer.add(node, scheme)
+            elif scheme.lengths:
                 known, holder = scheme.table(0), Holder(framing.steady) if framing.holds else None
                 loss = np.asarray(framing.page / np.maximum(known, 1e-3), dtype=np.float32)
                 loss = losses.setdefault(loss.tobytes(), loss)  # one array for all that share it
@@ -81,11 +86,14 @@ class Sensor:
         for scheme, places in self._schemes.batches(nodes).items():
             longest = max(scheme.lengths, default=REPLY_SYMBOLS)
             size = min(max(1, REPLY_SYMBOLS // longest), REPLY_FRAMES)
+            size = Packer.BATCH if isinstance(scheme, ByteScheme) else size
             for start in range(0, len(places), size):
                 part = places[start : start + size]
                 yield self._capture(scheme, [images[i] for i in part], [grants[i] for i in part])
 
     def _capture(self, scheme: Scheme, images: list[int], grants: list[Grant]) -> Frames:
+        if isinstance(scheme, ByteScheme):
+            return self._packer.capture(scheme, images, grants)
         menu = scheme.menu(self._camera, images, grants)
         choices = [Choice(0)] * len(grants)
         beliefs = np.array([self._beliefs[grant.node].update(grant) for grant in grants])

@@ -30,7 +30,7 @@ class Plugins:
             members = [loaded] if isinstance(loaded, type) else vars(loaded).values()
             self._classes |= {m.__name__: m for m in members if isinstance(m, type)}
 
-    def build(self, spec: Kind | str, base: type, *arguments: Any) -> Any:
+    def build(self, spec: Kind | str, base: type, *arguments: Any, for_bytes: bool = False) -> Any:
         """An instance of the subclass of `base` that `spec` stands for.
 
         After `arguments`, a kind's own class gets `spec`, and a plugin's gets its options.
@@ -38,7 +38,12 @@ class Plugins:
         if isinstance(spec, str):
             return locate(spec)(*arguments)
         if not isinstance(spec, Custom):
-            return locate(spec.home)(*arguments, spec)
+            if for_bytes and not spec.byte_home:
+                raise InputError(
+                    f"'{dict(spec)['kind']}' works only on analog symbols, and a packet radio "
+                    "carries bytes. Choose another kind, or phy: analog."
+                )
+            return locate(spec.byte_home if for_bytes else spec.home)(*arguments, spec)
         usable = {
             name: kind
             for name, kind in self._classes.items()

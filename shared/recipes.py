@@ -8,11 +8,13 @@ class Recipe(NamedTuple):
     """`schemes` replaces the class behind a kind of scheme, for this recipe's bundles.
 
     Such a class is built as `(model, node)`. With no `decoder`, the bundle's is a `Codebook`.
+    `byte_schemes` is the same for the packet radios.
     """
 
     decoder: str | None
     can_pause: bool = True
     schemes: Mapping[str, str] = {}
+    byte_schemes: Mapping[str, str] = {}
 
 
 RECIPES = {

@@ -18,6 +18,7 @@ VERSION = 3
 MAX_MESSAGE_BYTES = 64 * 2**20
 MAX_FRAME_SYMBOLS = 2**20
 MAX_HEADER_BYTES = 1024
+MAX_PAYLOAD_BYTES = 2**16
 SYMBOL_BYTES = 8
 
 Bytes = Annotated[bytes, Strict()]
@@ -71,6 +72,7 @@ class Grant(NamedTuple):
     budget_symbols: float | None  # the mean payload that the medium can afford this node
     reports: list[tuple[Count, float | None]]  # earlier frames: the SNR they met, or None if lost
     fresh: bool = True  # whether the estimate is new, and not the last one again
+    mode: Count = 0  # a packet radio's present setting, such as LoRa's spreading factor
 
 
 class Grants(NamedTuple):
@@ -96,7 +98,10 @@ class Packet(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """`ends` are where the segments end. The channel sends a later one only if the edge asks."""
+    """`ends` are where the segments end. The channel sends a later one only if the edge asks.
+
+    A frame for a packet radio has no `ends`, and its bytes in `symbols`. With none it is silent.
+    """
 
     node: Count
     frame: Count

@@ -10,7 +10,7 @@ import pandas
 
 from shared.columns import Columns
 from shared.config.scenario_file import load_scenario
-from shared.config.schema import methods, network
+from shared.config.schema import methods, network, phys
 from shared.config.schema.base import Custom, Kind
 from shared.config.schema.scenario import Scenario
 from shared.data.camera import Camera
@@ -25,7 +25,7 @@ from ssac.launch.preflight import Checked, preflight
 SEAMS = {
     "scheme": methods.SchemeSpec,
     "policy": methods.PolicySpec,
-    "phy": network.PhySpec,
+    "phy": phys.PhySpec,
     "medium": network.MediumSpec,
 }
 # A link that carries anything, one that fades, and one that carries nothing.

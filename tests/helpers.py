@@ -38,7 +38,7 @@ def write_yaml(path, document):
 
 
 def drive_channel(document, symbols=(1,), ends=None, macs=0, more=True, outfit=None, **fields):
-    """Run the channel with a sensor that always sends `symbols`. Gives what it puts out.
+    """Run the channel with a sensor that always sends `symbols`, or bytes. Gives its output.
 
     `fields` are those of every `Frame`. By default it has no header, pilots, beacon or report.
     """
@@ -46,15 +46,14 @@ def drive_channel(document, symbols=(1,), ends=None, macs=0, more=True, outfit=N
     simulation = Simulation(
         Deployment(scenario, Plugins()), dict.fromkeys(range(10_000), Outfit(macs, **outfit or {}))
     )
-    content = np.asarray(symbols, dtype=np.complex64).tobytes()
+    content, ends = symbols, ends or []
+    if not isinstance(symbols, bytes):
+        content, ends = np.asarray(symbols, dtype=np.complex64).tobytes(), ends or [len(symbols)]
     segments, outcomes, grants = [], [], []
 
     def sensor(message):
         grants.extend(rows := message.grants.rows())
-        frames = [
-            Frame(*grant[:2], content, ends or [len(symbols)], b"", None, **fields)
-            for grant in rows
-        ]
+        frames = [Frame(*grant[:2], content, ends, b"", None, **fields) for grant in rows]
         yield Frames(Columns.of(Frame, frames))
 
     def edge(deliveries):

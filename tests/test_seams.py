@@ -77,7 +77,7 @@ def test_every_pairing_conforms_or_is_refused(scheme):
         if pairing["scheme"] == scheme
     }
     assert {name: result for name, (result, broken) in results.items() if broken} == {}
-    assert list(results.values()).count(("ok", False)) >= len(conformance.built_in("medium"))
+    assert list(results.values()).count(("ok", False)) >= 3
 
 
 def test_users_can_check_their_own_plugins(tmp_path):

@@ -39,7 +39,9 @@ def test_a_damaged_message_is_sound_or_refused(message, place, removed, inserted
 
 
 def grants(estimates, version=wire.VERSION):
-    return msgpack.packb([version, "Grants", [[[0], [0], estimates, [1.0], [None], [[]], [True]]]])
+    return msgpack.packb(
+        [version, "Grants", [[[0], [0], estimates, [1.0], [None], [[]], [True], [0]]]]
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,24 @@ from channel.media.budgets import Budgets
 from shared.config.schema import network
 from shared.config.schema.scenario import Scenario
 
+EVERY_CHANNEL = -1
+
 
 @dataclass(slots=True)
 class Burst:
-    """One transmission. `snr` is its received power over the thermal noise."""
+    """One transmission. `snr` is its received power over the thermal noise.
+
+    Bursts on one `channel` are noise to each other, and rivals if they share a spreading `code`.
+    Other nodes can sense it within `reach_m` of its `place`, which is `x + iy` in metres.
+    """
 
     start_s: float
     end_s: float
     snr: float
+    channel: int = 0
+    code: int = 0
+    place: complex = 0j
+    reach_m: float = math.inf
     rival_snr: float = field(default=0.0, init=False)
     interference: float = field(default=0.0, init=False)  # mean, over the thermal noise
 
@@ -32,7 +42,8 @@ class Medium:
         )
         self.guard_symbols = 0
         self.spare_s = math.inf  # of the airtime that the whole run has to give
-        max_load = getattr(spec, "max_load", None)
+        # A packet radio is told no budget, and keeps to its own duty cycle.
+        max_load = not scenario.carries_bytes and getattr(spec, "max_load", None)
         self.budgets = Budgets(scenario, max_load * self.symbol_rate_hz) if max_load else None
 
     def next_start_s(self, now_s: float, backoff: float) -> float:
@@ -47,4 +58,16 @@ class Medium:
 
     def survives(self, burst: Burst) -> bool:
         """Asked once, when the transmission ends."""
+        return True
+
+    def stretches(self, burst: Burst) -> list[tuple[float, float]]:
+        """A burst that has ended, cut where its interference changes: seconds, and that power."""
+        return [(burst.end_s - burst.start_s, burst.interference)]
+
+    def is_clear(self, now_s: float, place: complex) -> bool:
+        """Whether a node at `place` senses nobody as it ends its listening."""
+        return True
+
+    def claim_edge(self, start_s: float, hold_s: float) -> bool:
+        """Whether the edge's transmitter is free then. If so, it is taken for `hold_s`."""
         return True

@@ -60,12 +60,16 @@ class Phy(ABC):
     It puts a frame and all its control signals on the air, and charges the frame's `Journey`.
     """
 
+    overflow = "queue_full"  # the status of a frame that finds the queue full
+    mode = 0  # a setting that it adapts, and that goes to the sensor with each grant
+
     def __init__(
         self, world: World, path: Propagation, power: Power, outfit: Outfit, spec: object
     ) -> None:
         self.clock, self.medium, self.exchange = world.clock, world.medium, world.exchange
         self.scenario, self.path, self.power, self.outfit = world.scenario, path, power, outfit
         self.node, self._fail_s = path.node, path.node.end_s(math.inf)
+        self.rate_hz = self.node.phy.noise_bandwidth_hz or self.medium.symbol_rate_hz  # of uses
         self._luck_key = stream(world.scenario.seed, path.node.name, "rounds")
         # What the node has learnt of its earlier frames: the SINR in dB, or None for a loss.
         self.reports: list[tuple[int, float | None]] = []

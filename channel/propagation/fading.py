@@ -22,12 +22,16 @@ class Fading:
         self._direct = np.sqrt(1 - spec.scattered_share)
         self._amplitude = np.sqrt(spec.scattered_share / WAVES)
         self._steady_hz = spec.doppler_hz or spec.min_doppler_hz
+        self.fastest_hz = self._steady_hz  # the highest Doppler shift on the route
         self._route_s: Floats = np.zeros(1)
         self._extra_cycles = np.zeros(1)
         if route and spec.doppler_hz is None:
             wavelengths = route.legs_m() * frequency_hz / SPEED_OF_LIGHT_MPS
             extra = np.maximum(0, wavelengths - self._steady_hz * np.diff(route.time_s))
             self._route_s, self._extra_cycles = route.time_s, np.concatenate([[0], extra.cumsum()])
+            self.fastest_hz += float(
+                (extra / np.maximum(np.diff(route.time_s), 1e-9)).max(initial=0)
+            )
 
     def cycles(self, time_s: Floats) -> Floats:
         """The maximum Doppler shift integrated over time, so that a change of speed is seamless."""

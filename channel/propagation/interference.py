@@ -1,5 +1,7 @@
 """Scheduled bursts of interference, as a factor on the noise."""
 
+import math
+
 import numpy as np
 
 from shared.config.schema.network import Burst
@@ -21,12 +23,16 @@ class Interference:
         return np.asarray(1 + (active * self._power).sum(1))
 
     def mean_noise_rise(self, start_s: float, end_s: float) -> float:
+        """Over a span."""
+        return self.worst_noise_rise(start_s, end_s, math.inf) if self.present else 1.0
+
+    def worst_noise_rise(self, start_s: float, end_s: float, step_s: float) -> float:
+        """The highest mean over any step of a span."""
         if not self.present:
             return 1.0
-        periods, rest = np.divmod(
-            np.maximum([[start_s], [end_s]] - self._start_s, 0), self._period_s
-        )
+        steps = max(1, round((end_s - start_s) / step_s))
+        time_s = np.linspace(start_s, end_s, steps + 1) if steps > 1 else np.array([start_s, end_s])
+        periods, rest = np.divmod(np.maximum(time_s[:, None] - self._start_s, 0), self._period_s)
         active_s = periods * self._duration_s + np.minimum(rest, self._duration_s)
-        return 1 + float(((active_s[1] - active_s[0]) * self._power).sum()) / max(
-            end_s - start_s, 1e-12
-        )
+        energy = max(((active_s[1:] - active_s[:-1]) * self._power).sum(1).tolist())
+        return 1 + float(energy) / max((end_s - start_s) / steps, 1e-12)

@@ -50,6 +50,7 @@ COLUMNS = {
     "group": Column(str, by_edge=True),
     "psnr_db": Column(float, 3, by_edge=True),
     "ssim": Column(float, 4, by_edge=True),
+    "payload_bytes": Column(float),
     "capped": Column(int, stored=False),
     # For a delivered frame, what the calibration images score: with no channel, and at the SINR
     # that it met with the longest length and with its own. NaN where the scheme has no table.

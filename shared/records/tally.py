@@ -19,7 +19,7 @@ LOWEST_DB, HIGHEST_DB = float(SNR_GRID_DB[0]), float(SNR_GRID_DB[-1])
 BINS_PER_E = 200
 ENERGIES = {part: f"{part}_energy_j" for part in ("compute", "radio", "idle")}
 # Columns that only some frames have. Each is summed over those, and they are counted.
-MEANS = ("psnr_db", "ssim")
+MEANS = ("psnr_db", "ssim", "payload_bytes")
 SUMS = [
     *("frames", "correct", "symbols", "cr", "channel_uses", "airtime_s", "uncalibrated"),
     *ENERGIES.values(),
@@ -95,6 +95,7 @@ class Tally:
         """Count some more rows."""
         nodes = np.array([self._index[name] for name in frames["node"].tolist()], dtype=int)
         outside = (frames["sinr_db"] < LOWEST_DB) | (frames["sinr_db"] > HIGHEST_DB)
+        outside &= np.isnan(frames.get("payload_bytes", np.nan))  # bytes need no calibration
         frames = frames | {"frames": np.ones(len(nodes)), "uncalibrated": outside}
         for name in frames.keys() & MEANS:
             frames |= {name: np.nan_to_num(frames[name]), f"has_{name}": ~np.isnan(frames[name])}
@@ -149,9 +150,21 @@ class Tally:
             "image_groups": len(self._shown),
             "target_accuracy": self._scenario.policy.target_accuracy,
             "target_met": bool(verdicts) and all(verdicts) and not faults,
+            "radio_limits": self._limits(nodes),
             **details,
             "nodes": nodes,
         }
+
+    def _limits(self, described: dict[str, Any]) -> list[str]:
+        """Each limit of a radio that has cost frames."""
+        return sorted(
+            {
+                f"{status}: {limit}."
+                for node in self._nodes
+                for status, limit in node.phy.limits().items()
+                if status in described[node.name]["dropped"]
+            }
+        )
 
     def _describe_node(
         self, node: Node, totals: Totals, floor: float, complete: bool

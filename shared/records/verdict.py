@@ -128,6 +128,9 @@ def remarks(summary: dict[str, Any]) -> list[str]:
         lines.append(f"Energy a frame: {per_frame}.")
         median, tail = (amount(latency[name], "s") for name in ("p50", "p99"))
         lines.append(f"Latency: median {median}, 99th percentile {tail}.")
+    if (size := summary.get("mean_payload_bytes")) is not None:
+        airtime = amount(summary["airtime_s"] / summary["frames"], "s")
+        lines.append(f"A frame: {size:,.1f} bytes of payload, and {airtime} on air.")
     lines += _hardware(summary)
     if pictures := summary.get("picture_frames"):
         ssim = "" if summary["mean_ssim"] is None else f", SSIM {summary['mean_ssim']:.3f}"
@@ -138,6 +141,7 @@ def remarks(summary: dict[str, Any]) -> list[str]:
     if summary["dropped"]:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in summary["dropped"].items())
         lines.append(f"Lost frames count as wrong: {causes}.")
+    lines += [f"The limit behind {limit}" for limit in summary.get("radio_limits", ())]
     if "backlog" in summary["dropped"]:
         lines.append("Backlog is frames for which the run had no airtime left: an overload.")
     if outside := summary["frames_outside_calibration"]:

@@ -10,23 +10,25 @@ from shared.errors import InputError, blaming
 from shared.inference import SensorModel
 from shared.plugins import Plugins
 from shared.schemes.base import Scheme
+from shared.schemes.offers import ByteScheme
 
 
 class Schemes(dict[int, Scheme]):
     """Each node's scheme, by the node's index. A policy that it cannot follow is refused."""
 
     def __init__(self, nodes: list[Node], model: SensorModel, plugins: Plugins) -> None:
-        shared: dict[tuple[str, ...], Scheme] = {}
+        shared: dict[tuple[object, ...], Scheme] = {}
         for node in nodes:
-            key = repr(node.scheme), node.policy.kind, getattr(node.policy, "name", "")
+            for_bytes = node.phy.carries_bytes
+            key = repr(node.scheme), node.policy.kind, getattr(node.policy, "name", ""), for_bytes
             if (scheme := shared.get(key)) is None:
                 with blaming(node.key("scheme")):
-                    own = model.bundle.recipe.schemes.get(node.scheme.kind)
-                    scheme = plugins.build(own or node.scheme, Scheme, model, node)
+                    scheme = _build(node, model, plugins)
                 if not scheme.per_node:
                     shared[key] = scheme
-            with blaming(node.key("policy")):
-                _check_pairing(scheme, node)
+            if not for_bytes:
+                with blaming(node.key("policy")):
+                    _check_pairing(scheme, node)
             self[node.index] = scheme
 
     def batches(self, nodes: Iterable[int]) -> dict[Scheme, list[int]]:
@@ -35,6 +37,18 @@ class Schemes(dict[int, Scheme]):
         for place, node in enumerate(nodes):
             places[self[node]].append(place)
         return places
+
+
+def _build(node: Node, model: SensorModel, plugins: Plugins) -> Scheme:
+    recipe, for_bytes = model.bundle.recipe, node.phy.carries_bytes
+    own = (recipe.byte_schemes if for_bytes else recipe.schemes).get(node.scheme.kind)
+    scheme: Scheme = plugins.build(own or node.scheme, Scheme, model, node, for_bytes=for_bytes)
+    if isinstance(scheme, ByteScheme) != for_bytes:
+        made, carried = ("symbols", "bytes") if for_bytes else ("bytes", "symbols")
+        raise InputError(
+            f"{type(scheme).__name__} makes {made}, and '{node.phy.kind}' carries {carried}."
+        )
+    return scheme
 
 
 def _check_pairing(scheme: Scheme, node: Node) -> None:

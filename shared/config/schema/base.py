@@ -67,9 +67,13 @@ class Section(BaseModel):
 
 
 class Kind(Section):
-    """One choice behind a seam. `home` names the class that is built from it, as `module:Class`."""
+    """One choice behind a seam. `home` names the class that is built from it, as `module:Class`.
+
+    A scheme or policy that works on the packet radios names its class for them in `byte_home`.
+    """
 
     home: ClassVar[str]
+    byte_home: ClassVar[str] = ""
     example: ClassVar[dict[str, Any]] = {}  # the keys that it cannot do without
     example_symbols: ClassVar[int] = 0  # a scheme's fixed length, where the policy's is too short
 

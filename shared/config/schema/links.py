@@ -72,7 +72,9 @@ class ConstantLink(_Link):
 
     home = "channel.links:Constant"
     kind: Literal["constant"] = "constant"
-    snr_db: Decibels = Field(description="Es/N0 per complex symbol.")
+    snr_db: Decibels = Field(
+        description="Es/N0 per complex symbol, or in a packet radio's bandwidth."
+    )
 
     def is_steady(self, mobility: "MobilitySpec | None") -> bool:
         return True
@@ -113,7 +115,8 @@ class RadioLink(_Link):
         None,
         ge=1,
         le=1e11,
-        description="The noise bandwidth. By default, the medium's symbol rate.",
+        description="The noise bandwidth of `analog`, by default the medium's symbol rate. "
+        "A packet radio has its own.",
     )
     noise_figure_db: float = Field(7.0, ge=0, le=100, description="Of the edge's receiver.")
     gain_db: Decibels = Field(0.0, description="Antenna gains less fixed losses, such as walls.")

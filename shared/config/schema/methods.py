@@ -71,8 +71,12 @@ class Pssg(_Aiming):
     """Holds the target with the fewest symbols, image by image, allowing for a stale estimate."""
 
     home = "sensor_node.pssg:Pssg"
+    byte_home = "sensor_node.picking:Cheapest"
     keeps_budget = True
     kind: Literal["pssg"] = "pssg"
+    cost: Literal["airtime", "energy"] = Field(
+        "airtime", description="What it saves on a packet radio. On `analog` it saves symbols."
+    )
 
     def reports_wanted(self) -> Literal["none", "losses", "snr"]:
         return "losses"
@@ -104,6 +108,7 @@ class Fixed(_Policy):
     """One length for every frame. The target is only reported on."""
 
     home = "sensor_node.policies:Fixed"
+    byte_home = "sensor_node.picking:Always"
     example: ClassVar = {"symbols": 16}
     reads_table = varies = False
     kind: Literal["fixed"] = "fixed"
@@ -111,11 +116,14 @@ class Fixed(_Policy):
     cr: float | None = Field(
         None, gt=0, le=1, description="Or a compression rate, rounded up to one."
     )
+    entry: str | None = Field(
+        None, description="Or, on a packet radio, what the scheme is to send."
+    )
 
     @model_validator(mode="after")
     def _check_length(self) -> Self:
-        if (self.symbols is None) == (self.cr is None):
-            raise ValueError("give either symbols or cr")
+        if [self.symbols, self.cr, self.entry].count(None) != 2:
+            raise ValueError("give either symbols or cr, or on a packet radio an entry")
         return self
 
 
@@ -155,6 +163,7 @@ class Label(Kind):
     """Classifies on the sensor, and sends the label in an optimised spherical code."""
 
     home = "shared.schemes.label:Label"
+    byte_home = "shared.schemes.plain_bytes:Label"
     kind: Literal["label"] = "label"
 
 
@@ -170,6 +179,7 @@ class Jpeg(Kind):
     """The paper's baseline: JPEG, rate-2/3 LDPC and 16-QAM. It takes only the policy's target."""
 
     home = "shared.schemes.digital:Jpeg"
+    byte_home = "shared.schemes.plain_bytes:Jpeg"
     kind: Literal["jpeg"] = "jpeg"
     quality: int = Field(75, ge=1, le=100, description="As in libjpeg.")
     decoder: LdpcDecoder = "curves"
@@ -196,7 +206,14 @@ class _Webp(Kind):
 class Webp(_Webp):
     """WebP over LDPC and QAM, all to suit the link. It takes `fixed`, or only a target."""
 
+    byte_home = "shared.schemes.plain_bytes:Webp"
     kind: Literal["webp"] = "webp"
+    max_bytes: int | None = Field(
+        None,
+        ge=16,
+        description="On a packet radio, quality and scale fall until the picture fits this. "
+        "`max_symbols`, `attempts`, `margin_db` and `decoder` are for `analog`.",
+    )
     decoder: LdpcDecoder = "curves"
 
 

@@ -40,6 +40,16 @@ class _Medium(Kind):
         """`control_gap_db` as a ratio of powers."""
         return float(10 ** (self.control_gap_db / 10))
 
+    @property
+    def backoff_windows(self) -> list[int]:
+        """For each time that a node listens before a packet, how many waits it chooses among."""
+        return []
+
+    @property
+    def least_sensed_db(self) -> float:
+        """The SNR at which a node that listens finds the channel busy."""
+        return 0.0
+
     def address_bits(self, capture: str, nodes: int) -> int:
         """What each frame of a node must say of who sends it."""
         return 0
@@ -69,7 +79,7 @@ class Tdma(_Medium):
 
 
 class Aloha(_Medium):
-    """One channel with slotted random access. Frames are not sent again."""
+    """Random access, in slots on `analog` and at any time on `lora`. Nothing is sent again."""
 
     home = "channel.media.aloha:Aloha"
     kind: Literal["aloha"] = "aloha"
@@ -77,9 +87,10 @@ class Aloha(_Medium):
         64, ge=1, description="A longer frame runs on through the next slots."
     )
     backoff_slots: int = Field(16, ge=1, description="A frame picks one of this many coming slots.")
-    capture_db: Decibels | None = Field(
-        3.0,
-        description="A frame this much stronger than its rivals survives. With `null`, none does.",
+    capture_db: Decibels | Literal["auto"] | None = Field(
+        "auto",
+        description="A frame this much stronger than its rivals survives. With `null`, none does. "
+        "`auto` is 3 on `analog` and 6 on `lora`.",
     )
     max_load: float = Field(
         0.25, gt=0, description="The share of the medium that length budgets allow."
@@ -89,17 +100,35 @@ class Aloha(_Medium):
         return max(1, (nodes - 1).bit_length())
 
 
-MediumSpec = Annotated[Dedicated | Tdma | Aloha, BY_KIND, shorthand("dedicated")]
+class Csma(_Medium):
+    """Unslotted CSMA-CA, for `ieee802154`. The defaults are the standard's."""
+
+    home = "channel.media.csma:Csma"
+    kind: Literal["csma"] = "csma"
+    min_exponent: int = Field(3, ge=0, le=8, description="The first wait is under 2^this units.")
+    max_exponent: int = Field(5, ge=3, le=8, description="Each later one doubles, up to this.")
+    backoffs: int = Field(4, ge=0, le=5, description="Further waits, before a packet is given up.")
+    sensing_snr_db: Decibels = Field(
+        10.0, description="On `radio` links, nodes are hidden from each other below this SNR."
+    )
+
+    @model_validator(mode="after")
+    def _check_exponents(self) -> Self:
+        if self.min_exponent > self.max_exponent:
+            raise ValueError("min_exponent is over max_exponent")
+        return self
+
+    @property
+    def backoff_windows(self) -> list[int]:
+        exponents = range(self.min_exponent, self.min_exponent + self.backoffs + 1)
+        return [2 ** min(exponent, self.max_exponent) for exponent in exponents]
+
+    @property
+    def least_sensed_db(self) -> float:
+        return self.sensing_snr_db
 
 
-class Analog(Kind):
-    """Complex symbols go on the air as they are."""
-
-    home = "channel.phy.analog:Analog"
-    kind: Literal["analog"] = "analog"
-
-
-PhySpec = Annotated[Analog, BY_KIND, shorthand("analog")]
+MediumSpec = Annotated[Dedicated | Tdma | Aloha | Csma, BY_KIND, shorthand("dedicated")]
 
 
 class Measured(Section):

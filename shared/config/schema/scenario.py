@@ -13,15 +13,14 @@ from shared.config.schema.hardware import Battery, HardwareSpec, Npu
 from shared.config.schema.links import LinkSpec, MobilitySpec, RadioLink
 from shared.config.schema.methods import PolicySpec, Pssg, SchemeSpec, Semantic
 from shared.config.schema.network import (
-    Analog,
     Burst,
     Dedicated,
     EstimateSpec,
     Feedback,
     Measured,
     MediumSpec,
-    PhySpec,
 )
+from shared.config.schema.phys import Analog, PhySpec
 from shared.config.schema.traffic import DAY_S, Hours, Mix, Span, Triggers, daily_naps, gaps
 
 MAX_NODES = 10_000
@@ -160,6 +159,13 @@ class Node:
         fading = self.group.link.fading
         return fading.scattered_share if fading else 0.0
 
+    @property
+    def radio_w(self) -> tuple[float, float]:
+        """What its radio draws to send, and to listen."""
+        hardware, power_dbm = self.group.hardware, self.group.link.tx_power_dbm
+        amplifier_w = 1e-3 * 10 ** (power_dbm / 10) / hardware.amplifier_efficiency
+        return self.phy.chip_w(power_dbm) or (hardware.radio_w + amplifier_w, hardware.radio_w)
+
     def key(self, section: str) -> str:
         """Where the scenario gives this node's policy, scheme, estimate or phy."""
         return f"nodes.{self.group.name}.{section}" if getattr(self.group, section) else section
@@ -286,6 +292,30 @@ class Scenario(Section):
         if self.symbol_rate_hz > self._bandwidth_hz(default=self.symbol_rate_hz):
             raise ValueError("medium.symbol_rate_hz is more than a link's bandwidth_hz can carry")
         return self
+
+    @model_validator(mode="after")
+    def _check_radios(self) -> Self:
+        for group, phy in zip(self.nodes, self.phys, strict=True):
+            phy.chip_w(group.link.tx_power_dbm)
+            if not isinstance(self.medium, phy.media):
+                usable = " or ".join(kind.model_fields["kind"].default for kind in phy.media)
+                raise ValueError(
+                    f"the phy '{phy.kind}' cannot use the medium '{self.medium.kind}'. Use {usable}"
+                )
+        bands = {(phy.kind, phy.noise_bandwidth_hz) for phy in self.phys}
+        if len(bands) > 1 and not isinstance(self.medium, Dedicated):
+            raise ValueError("nodes that share a medium need one kind of phy, and one bandwidth")
+        return self
+
+    @property
+    def phys(self) -> list[PhySpec]:
+        """Each group's."""
+        return [group.phy or self.phy for group in self.nodes]
+
+    @property
+    def carries_bytes(self) -> bool:
+        """Whether any node has a packet radio."""
+        return any(phy.carries_bytes for phy in self.phys)
 
     def _bandwidth_hz(self, default: float) -> float:
         links = (group.link for group in self.nodes if isinstance(group.link, RadioLink))

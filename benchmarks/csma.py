@@ -1,0 +1,99 @@
+"""IEEE 802.15.4 with CSMA against ns-3: the share of packets that reach the sink, and the speed.
+
+Writes csma.csv. It compiles csma.cc, so it needs g++ and ns-3 (Debian's libns3-dev).
+"""
+
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from benchmarks.bench import add_folders, write_table
+from shared.arguments import command_parser
+from shared.config.scenario_file import load_scenario
+from shared.data.camera import Camera
+from shared.data.workload import Workload
+from shared.errors import RunError, run_command
+from shared.plugins import Plugins
+from shared.schemes.base import Verdict
+from shared.schemes.offers import Offer
+from shared.schemes.plain_bytes import Label
+from ssac.launch.inline import run_inline
+from ssac.launch.preflight import preflight
+
+# Nodes, and packets a second in all.
+CELLS = ((10, 200), (20, 100), (20, 200), (20, 300), (20, 500), (100, 200), (1000, 200))
+PAYLOAD_BYTES, PACKETS, MOST_NS3_DELIVERIES = 50, 30_000, 2_000_000
+LIBRARIES = [f"-lns3-{name}" for name in ("core", "network", "mobility", "lr-wpan")]
+
+
+class PaddedLabel(Label):
+    """A label in as many bytes as ns-3 sends."""
+
+    def offer(self, camera: Camera, images: list[int]) -> Offer:
+        short = super().offer(camera, images)
+        return short._replace(
+            sizes=short.sizes * 0 + PAYLOAD_BYTES,
+            take=lambda entries: [word.ljust(PAYLOAD_BYTES) for word in short.take(entries)],
+        )
+
+    def read(self, payloads: list[bytes]) -> list[Verdict]:
+        return super().read([payload[: self.size] for payload in payloads])
+
+
+def scenario(nodes: int, rate_hz: float, packets: int) -> dict[str, Any]:
+    """As in csma.cc, all are equally loud and hear each other, and no queue overflows."""
+    link = {"kind": "constant", "snr_db": 39}
+    group = {"name": "n", "count": nodes, "fps": rate_hz / nodes, "capture": "poisson"}
+    return {
+        "duration_s": packets / rate_hz,
+        "scheme": {"kind": "custom", "name": PaddedLabel.__name__},
+        "phy": "ieee802154",
+        "medium": {"kind": "csma", "queue_frames": 10_000},
+        "edge_power_dbm": 0,
+        "nodes": [group | {"link": link}],
+    }
+
+
+def ours(nodes: int, rate_hz: float, camera: Camera) -> tuple[float, float]:
+    """The share delivered, and frames a CPU-second, over all three roles and the records."""
+    plugins, began_s = Plugins([PaddedLabel]), time.process_time()
+    checked = preflight(load_scenario(scenario(nodes, rate_hz, PACKETS)), plugins, camera)
+    with tempfile.TemporaryDirectory() as folder:
+        summary = run_inline(checked, plugins, Path(folder))
+    frames = summary["frames"]
+    return summary["delivered"] / frames, frames / (time.process_time() - began_s)
+
+
+def theirs(program: Path, nodes: int, rate_hz: float) -> tuple[float, float]:
+    """The same of ns-3. It hands each packet to every node, so large cells get fewer."""
+    seconds, began_s = min(PACKETS, MOST_NS3_DELIVERIES / nodes) / rate_hz, sum(os.times()[2:4])
+    share, packets = subprocess.check_output(
+        [program, *map(str, (nodes, rate_hz, seconds, 1))]
+    ).split()
+    return float(share), int(packets) / (sum(os.times()[2:4]) - began_s)
+
+
+def main() -> None:
+    parser = command_parser("benchmarks.csma", __doc__)
+    add_folders(parser)
+    arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    program, source = arguments.work.resolve() / "csma", Path(__file__).with_suffix(".cc")
+    if subprocess.call(["g++", "-O2", "-std=c++17", source, "-o", program, *LIBRARIES]):
+        raise RunError(f"{source} did not compile. Install ns-3's headers and libraries.")
+    camera, rows = Camera(Workload("fashion", None)), []
+    ours(*CELLS[0], camera)  # encodes each image once
+    for nodes, rate_hz in CELLS:
+        results = (*ours(nodes, rate_hz, camera), *theirs(program, nodes, rate_hz))
+        names = ("delivered", "per_cpu_s", "ns3_delivered", "ns3_per_cpu_s")
+        rows.append(
+            {"nodes": nodes, "packets_per_s": rate_hz, **dict(zip(names, results, strict=True))}
+        )
+    write_table(arguments.out / "csma.csv", rows)
+
+
+if __name__ == "__main__":
+    run_command(main)

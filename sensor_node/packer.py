@@ -1,0 +1,68 @@
+"""The sensor's work for nodes on packet radios: offer, pick, and pack the bytes."""
+
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from sensor_node.picking import Context, Picker
+from sensor_node.tariff import Tariff
+from shared.columns import Columns
+from shared.config.schema.scenario import Node, Scenario
+from shared.data.camera import Camera
+from shared.errors import InputError, blaming
+from shared.plugins import Plugins
+from shared.schemes.offers import ByteScheme
+from shared.wire import MAX_PAYLOAD_BYTES, Frame, Frames, Grant
+
+
+class Packer:
+    """`add` each node before its first grant."""
+
+    BATCH = 256
+
+    def __init__(self, scenario: Scenario, camera: Camera, plugins: Plugins) -> None:
+        self._medium, self._camera, self._plugins = scenario.medium, camera, plugins
+        self._pickers: dict[int, Picker] = {}
+        self._tariffs: dict[str, Tariff] = {}  # by group
+
+    def add(self, node: Node, scheme: ByteScheme) -> None:
+        """Build the node's picker, or refuse its policy."""
+        tariff = self._tariffs.setdefault(node.group.name, Tariff(node, self._medium))
+        context = Context(node, scheme.entries, tariff, self._camera.workload.bundle.table.images)
+        with blaming(node.key("policy")):
+            self._pickers[node.index] = self._plugins.build(
+                node.policy, Picker, context, for_bytes=True
+            )
+
+    def capture(self, scheme: ByteScheme, images: list[int], grants: list[Grant]) -> Frames:
+        """A frame for each grant."""
+        offer, shape = scheme.offer(self._camera, images), (len(images), len(scheme.entries))
+        chances, name = np.asarray(offer.chances, dtype=float), type(scheme).__name__
+        if {chances.shape, np.shape(offer.sizes)} != {shape}:
+            raise InputError(f"{name} must offer chances and sizes as {list(shape)}.")
+        if shape[1] > 1 and not np.isfinite(chances).all():
+            raise InputError(f"{name} must forecast each of its entries.")
+        macs, picks = [int(count) for count in offer.extra_macs] or [0] * shape[1], []
+        for grant, row, sizes in zip(grants, chances, offer.sizes.tolist(), strict=True):
+            picker = self._pickers[grant.node]
+            bills = list(map(picker.context.tariff.bill, sizes, repeat(grant.mode), macs))
+            picks.append(picker.pick(grant, row, bills))
+        entries = [pick.entry for pick in picks]
+        if strays := set(entries).difference(range(shape[1])):
+            raise InputError(f"a policy picked entry {min(strays)}, and {name} has {shape[1]}.")
+        payloads, predicted = offer.take(entries), chances[range(shape[0]), entries]
+        if (size := max(map(len, payloads))) > MAX_PAYLOAD_BYTES:
+            raise InputError(
+                f"{name} made a payload of {size:,} bytes, over the limit of {MAX_PAYLOAD_BYTES:,}."
+            )
+        given: dict[str, list[Any]] = {
+            "node": [grant.node for grant in grants],
+            "frame": [grant.frame for grant in grants],
+            "symbols": payloads,
+            "predicted_accuracy": [p if p == p else None for p in predicted.tolist()],
+            "capped": [pick.capped for pick in picks],
+            "extra_macs": [macs[entry] for entry in entries],
+        }
+        blank = Frame(0, 0, b"", [], b"", None)._asdict()
+        return Frames(Columns(Frame, [given.get(f) or [blank[f]] * shape[0] for f in blank]))
