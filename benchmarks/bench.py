@@ -1,7 +1,6 @@
 """Run scenarios for a benchmark, one after another on one set of cached features, and resumably."""
 
 import argparse
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,11 @@ from shared.errors import RunError
 from shared.plotting import curve
 from shared.records.frames import read_frames
 from ssac.study.dispatch import store
-from ssac.study.intervals import Estimate
-from ssac.study.plan import POINTS, Point, Study, expand, failure_of
+from ssac.study.frontier import Frontier as Frontier
+from ssac.study.plan import POINTS, Point, expand, failure_of
 from ssac.study.points import run_point
-from ssac.study.tables import estimate, sum_frames
+from ssac.study.study_file import Study
+from ssac.study.tables import sum_frames
 
 RESULTS = Path(__file__).parent.parent / "docs" / "results"
 PLUGINS = [Path(__file__).with_name("shuffled.py")]
@@ -71,7 +71,7 @@ class Bench:
         return expanded.plan.points
 
     def run(self, scenario: str | dict[str, Any], seeds: int, **changes: Any) -> Any:
-        """Sums over frames for each seed and image, as `ssac.study.tables.estimate` takes them."""
+        """Sums over frames for each seed and image, as `estimate` takes them."""
         return sum_frames(self._work, self.points(scenario, seeds, changes))
 
     def frames(self, scenario: str | dict[str, Any], seeds: int, **changes: Any) -> Any:
@@ -84,36 +84,3 @@ class Bench:
 
     def write(self, name: str, rows: list[dict[str, Any]]) -> Any:
         return write_table(self.out / f"{name}.csv", rows)
-
-
-class Frontier:
-    """The best that a baseline can do by mixing its settings: the upper hull of their results."""
-
-    def __init__(self, runs: list[Any], cost: str = "mean_symbols") -> None:
-        points = [(estimate(sums, cost).value, estimate(sums, "accuracy")) for sums in runs]
-        self._hull: list[tuple[float, Estimate]] = []
-        for point in sorted(points, key=lambda point: (point[0], -point[1].value)):
-            if self._hull and point[1].value <= self._hull[-1][1].value:
-                continue
-            while len(self._hull) > 1 and _slope(self._hull[-1], point) >= _slope(*self._hull[-2:]):
-                self._hull.pop()
-            self._hull.append(point)
-
-    def cost_at(self, accuracy: float) -> float:
-        """NaN if it lies beyond either end of the curve."""
-        if accuracy < self._hull[0][1].value:
-            return float("nan")
-        for low, high in pairwise(self._hull):
-            if accuracy <= high[1].value:
-                return low[0] + (accuracy - low[1].value) / _slope(low, high)
-        return float("nan")
-
-    def accuracy_at(self, cost: float) -> Estimate:
-        for low, high in pairwise(self._hull):
-            if cost <= high[0]:
-                return low[1] - (low[1] - high[1]) * max(0.0, (cost - low[0]) / (high[0] - low[0]))
-        return self._hull[-1][1]
-
-
-def _slope(low: tuple[float, Estimate], high: tuple[float, Estimate]) -> float:
-    return (high[1].value - low[1].value) / (high[0] - low[0])

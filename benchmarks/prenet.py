@@ -27,7 +27,8 @@ def main() -> None:
             [
                 bench.run(scenario, SEEDS, policy=control | {"target_accuracy": target})
                 for target in (0.82, 0.85, 0.88, 0.90, 0.92, 0.93, 0.945)
-            ]
+            ],
+            "mean_symbols",
         )
         for target in TARGETS:
             policy = {"kind": "pssg", "replan": "always", "target_accuracy": target}

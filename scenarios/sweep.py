@@ -1,10 +1,11 @@
-"""Run a study: a scenario over a grid of settings and seeds. It gives tables, figures and a report.
+"""Run a study: variants of a scenario, over a grid and seeds. It writes tables and figures.
 
 After a kill, or with more seeds, the same command runs only the points that are missing. Example:
 
   python -m scenarios.sweep policies.yaml --out runs/policies
 """
 
+import shlex
 import sys
 from pathlib import Path
 
@@ -43,18 +44,19 @@ def main() -> int:
     overrides += [(key, value) for key in ("model", "data") if (value := getattr(arguments, key))]
     plugin_files = [plugin_file(source) for source in arguments.plugin]
 
+    command = shlex.join(["python", "-m", "scenarios.sweep", *sys.argv[1:]])
     tables = run_study(
-        arguments.study, out, overrides, plugin_files, arguments.workers, arguments.scheduler
+        arguments.study,
+        out,
+        overrides,
+        plugin_files,
+        arguments.workers,
+        arguments.scheduler,
+        printable(command),
     )
-    shown = list(tables.results.columns[: tables.results.columns.get_loc("seeds") + 1])
-    shown += [
-        c
-        for c in ("accuracy", "accuracy_low", "accuracy_high", "mean_symbols")
-        if c in tables.results
-    ]
-    print(
-        *map(printable, tables.results[shown].round(4).to_string(index=False).split("\n")), sep="\n"
-    )
+    from ssac.report.sweep_report import describe  # slow to import
+
+    print(*map(printable, describe(tables)), sep="\n")
     for point, cause in tables.failures[:20]:
         print(printable(f"error: left out {point}: {cause}"), file=sys.stderr)
     print(f"Tables, figures and report.html: {out}")

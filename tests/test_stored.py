@@ -8,8 +8,7 @@ import pytest
 
 import ssac
 from ssac.report import run_report, sweep_report
-from ssac.study.plan import load_study
-from ssac.study.tables import SHARES
+from ssac.study.study_file import load_study
 from tests.helpers import one_node
 
 VERSIONS = sorted(Path(__file__).with_name("stored").iterdir())
@@ -43,8 +42,11 @@ def test_a_sweep_gives_its_table_again(stored):
     sweep_report.write_report(stored / "sweep")
     after = pandas.read_csv(stored / "sweep/results.csv")
     # A stored table may hold plain t intervals for shares, which are too narrow near 100%.
-    bounds = [f"{share}_{end}" for share in SHARES for end in ("low", "high")]
-    pandas.testing.assert_frame_equal(after.drop(columns=bounds), before.drop(columns=bounds))
+    bounds = [
+        f"{share}_{end}" for share in ("accuracy", "delivered_share") for end in ("low", "high")
+    ]
+    kept = before.columns.drop(bounds)
+    pandas.testing.assert_frame_equal(after[kept], before[kept])
     # Wilson's interval for 17 of 20, worked by hand with Student's t and the unbiased variance.
     assert after.accuracy_low.tolist() == pytest.approx([0.617] * 2, abs=0.002)
     assert after.accuracy_high.tolist() == pytest.approx([0.952] * 2, abs=0.002)

@@ -13,9 +13,10 @@ import ssac
 import ssac_home
 from shared.errors import InputError
 from ssac.launch.launcher import child_environment
-from ssac.report import sweep_report
+from ssac.report import study_figures, sweep_report
 from ssac.study.intervals import Estimate
-from ssac.study.plan import expand, load_study, read_plan
+from ssac.study.plan import expand, read_plan
+from ssac.study.study_file import load_study
 from ssac.study.tables import build_tables
 from tests.faults import alive
 from tests.helpers import command, finish, free_port, one_node, start, wait_until, write_yaml
@@ -59,6 +60,10 @@ def test_a_killed_sweep_resumes_to_the_same_table(local, tmp_path):
     wait_until(lambda: not any(map(alive, workers)), 20)
     done = {path: path.stat().st_mtime_ns for path in tmp_path.glob("points/*[0-9]/frames.csv")}
     assert 0 < len(done) < 12
+    page = sweep_report.write_report(tmp_path).read_text()
+    assert f"INCOMPLETE: {12 - len(done)} of 12 points not run." in page
+    assert f"python -m scenarios.sweep {arguments[0]} --out {tmp_path}" in page
+    assert "failed" not in page.replace(str(tmp_path), "")
     command("scenarios.sweep", *arguments)
     assert (tmp_path / "results.csv").read_bytes() == (local / "results.csv").read_bytes()
     assert done == {path: path.stat().st_mtime_ns for path in done}
@@ -185,10 +190,10 @@ def test_one_plugin_needs_no_list_and_each_node_has_its_own_options(tmp_path):
 
 
 def test_every_panel_is_drawn(local, tmp_path, monkeypatch):
-    monkeypatch.setattr(sweep_report, "PANELS_A_PAGE", 1)
+    monkeypatch.setattr(study_figures, "PANELS_A_PAGE", 1)
     folder = shutil.copytree(local, tmp_path / "out")
     plan = read_plan(folder).model_copy(update={"compare": None})
-    sweep_report.write_outputs(folder, plan, build_tables(folder, plan))
+    sweep_report.write_outputs(folder, build_tables(folder, plan))
     assert "<!-- table -->" in (folder / "accuracy.svg").read_text()
     assert "<!-- pssg -->" in (folder / "accuracy-2.svg").read_text()
     assert (folder / "report.html").read_text().count("<img") == 8
@@ -251,7 +256,7 @@ def test_a_bad_study_is_refused_before_any_point_runs(tmp_path, change, message)
 @pytest.mark.parametrize(("image_spread", "seed_spread"), [(0.2, 0), (0, 0.1), (0.15, 0.03)])
 def test_intervals_cover_a_known_accuracy(image_spread, seed_spread):
     rng, truth, covered, widths = np.random.default_rng(0), 0.7, 0, []
-    index = pandas.MultiIndex.from_product([range(5), range(100)], names=["seed", "image"])
+    index = pandas.MultiIndex.from_product([range(5), range(100)], names=["seed", "group"])
     for _ in range(300):
         chance = (
             truth + image_spread * rng.choice([-1, 1], 100) + rng.normal(0, seed_spread, (5, 1))
@@ -268,7 +273,7 @@ def test_intervals_cover_a_known_accuracy(image_spread, seed_spread):
 @pytest.mark.parametrize("truth", [0, 0.03, 0.97, 1])
 def test_intervals_cover_a_share_and_a_difference_near_the_ends(truth):
     """Each image is right or wrong for good, so the binomial law gives the exact coverage."""
-    index = pandas.MultiIndex.from_product([range(3), range(100)], names=["seed", "image"])
+    index = pandas.MultiIndex.from_product([range(3), range(100)], names=["seed", "group"])
     shares = [
         Estimate.ratio(
             pandas.Series(np.tile(np.arange(100) < k, 3), index), pandas.Series(1, index)

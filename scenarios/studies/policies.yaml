@@ -1,13 +1,21 @@
-description: What does 90% accuracy cost under each policy, on a slowly fading link?
+description: Which policy is cheapest at equal accuracy, on a slowly fading link?
 scenario:
-  duration_s: 200
-  policy: {target_accuracy: 0.90}
-  estimate: {pilots: 32}
+  duration_s: 100
   nodes:
     - name: camera
       fps: 10
       link: {kind: constant, snr_db: 0, fading: {kind: rician, k_factor_db: 3, doppler_hz: 2}}
+variants:
+  fixed:
+    policy: fixed
+    grid: {policy.symbols: [1, 2, 3, 4, 6, 8, 12, 16, 20, 28]}
+  table:
+    policy: table
+    grid: {policy.target_accuracy: [0.75, 0.82, 0.86, 0.88, 0.9]}
+  pssg:
+    policy: pssg
+    grid: {policy.target_accuracy: [0.82, 0.85, 0.87, 0.9]}
 grid:
-  policy: [table, pssg, {kind: fixed, symbols: 12}]
-  nodes.camera.link.snr_db: [-3, 0, 3, 6, 9, 12]
+  nodes.camera.link.snr_db: [0, 4, 8]
+compare_at: {accuracy: 0.88}
 seeds: 5

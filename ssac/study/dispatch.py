@@ -4,19 +4,31 @@ import os
 import shutil
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 
+from pydantic import BaseModel
+
+from shared.config.schema.base import Custom
 from shared.errors import InputError, RunError
 from shared.machine import cores
 from shared.progress import steps
 from shared.records import folder as records
 from shared.records.frames import FRAMES
 from ssac.launch.launcher import ONE_THREAD
-from ssac.study.plan import PLAN, POINTS, Expanded, Plan, failure_of, read_plan
+from ssac.study.plan import (
+    PLAN,
+    POINTS,
+    Expanded,
+    Plan,
+    Point,
+    describe_cell,
+    failure_of,
+    read_plan,
+)
 from ssac.study.points import follow_parent, run_sent_point
 from ssac.study.source_code import OtherCodeError, code_checksums
 
@@ -54,15 +66,20 @@ def _cluster(address: str) -> Iterator[Pool]:
         yield client.get_executor(pure=False), 1000
 
 
+def _other_sweep(folder: Path, plan: Plan, point: Point, why: str) -> InputError:
+    return InputError(
+        f"{folder} holds another sweep: {describe_cell(plan.axes, point.cell)} {why}. Records are "
+        "never overwritten, so choose another --out."
+    )
+
+
 def claim(folder: Path, plan: Plan) -> None:
     """Begin a sweep in `folder`, or resume or extend the one that is there."""
     if (folder / PLAN).exists():
-        if not {point.name for point in read_plan(folder).points} <= {
-            point.name for point in plan.points
-        }:
-            raise InputError(
-                f"{folder} holds a sweep of other scenarios, images or code, and records are never "
-                "overwritten. Choose another --out."
+        earlier, names = read_plan(folder), {point.name for point in plan.points}
+        for point in (point for point in earlier.points if point.name not in names):
+            raise _other_sweep(
+                folder, earlier, point, "was run with another scenario, model, images or code"
             )
     else:
         records.check_unused(folder, allowed=(POINTS, f"{PLAN}.partial"))
@@ -78,24 +95,41 @@ def run_points(
     workers: int | None,
     scheduler: str | None,
 ) -> None:
-    points = expanded.plan.points
-    todo = deque(point.name for point in points if failure_of(folder, point))
+    """Run what is missing. A plugin may read weights, or anything else, that no checksum sees.
+
+    So each finished cell that uses one runs a seed again, and must repeat itself.
+    """
+    points = {point.name: point for point in expanded.plan.points}
+    missing = {name: point for name, point in points.items() if failure_of(folder, point)}
+    finished = {tuple(point.cell): name for name, point in points.items() if name not in missing}
+    again = [name for name in finished.values() if _uses_plugin(expanded.scenarios[name])]
     code = code_checksums(plugin_files)
 
     def submit(executor: Executor, name: str) -> Future[Result]:
         scenario_json = expanded.scenarios[name].model_dump_json()
         return executor.submit(run_sent_point, scenario_json, plugin_files, code)
 
-    open_pool = (
-        partial(_cluster, scheduler)
-        if scheduler
-        else partial(_local_pool, min(len(todo), workers or cores()))
-    )
-    progress = steps("Points", len(points), len(points) - len(todo), log_every_s=5)
+    def run(names: Collection[str]) -> Iterator[tuple[str, Result]]:
+        local = partial(_local_pool, min(len(names), workers or cores()))
+        return _results(deque(names), partial(_cluster, scheduler) if scheduler else local, submit)
+
+    for name, result in run(again):
+        if isinstance(result, str):
+            raise _other_sweep(folder, expanded.plan, points[name], f"now fails ({result})")
+        if result[FRAMES] != (folder / POINTS / name / FRAMES).read_bytes():
+            why = "now gives other records. Its plugin has new weights, or draws unseeded numbers"
+            raise _other_sweep(folder, expanded.plan, points[name], why)
+    progress = steps("Points", len(points), len(points) - len(missing), log_every_s=5)
     next(progress, None)
-    for name, result in _results(todo, open_pool, submit):
+    for name, result in run(missing):
         store(folder / POINTS / name, result)
         next(progress, None)
+
+
+def _uses_plugin(part: object) -> bool:
+    if isinstance(part, BaseModel):
+        return isinstance(part, Custom) or _uses_plugin(list(vars(part).values()))
+    return isinstance(part, list) and any(map(_uses_plugin, part))
 
 
 def _results(

@@ -1,31 +1,30 @@
-"""A study: a base scenario, a grid over its keys, and seeds. It expands to checked points."""
+"""Expand a study into checked points, and keep their list in the sweep's folder."""
 
-import itertools
-import json
-import math
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from shared.bundle import checksum
 from shared.config.overrides import split_key
-from shared.config.scenario_file import SHIPPED, find_file, load_scenario, plain, tidy, tidy_change
-from shared.config.schema.base import without_empty
+from shared.config.scenario_file import load_scenario, tidy, tidy_change
 from shared.config.schema.scenario import NodeGroup, Scenario
-from shared.config.yaml_file import read_yaml
 from shared.data.camera import Camera
-from shared.errors import InputError, suggest
+from shared.errors import InputError, blaming, suggest
 from shared.plugins import Plugins
 from shared.records import folder as records
-from ssac.launch.preflight import preflight
+from ssac.launch.preflight import Checked, preflight
+from ssac.study.bandwidth import image_values, keep_to, read_ratio
+from ssac.study.measures import RECALL
 from ssac.study.source_code import code_fingerprint
+from ssac.study.study_file import Changes, Study
+from ssac.study.words import BANDWIDTH, SETTING, VARIANT, Label, in_words, label_of, spell, title_of
 
-STUDIES = SHIPPED / "studies"
 PLAN, POINTS = "sweep.json", "points"
-MAX_POINTS = 100_000
+NOT_RUN = "not run"
 # Keys that change no result. The seed is a part of a point's name by itself.
 _INERT: dict[str, Any] = {
     "seed": True,
@@ -34,99 +33,73 @@ _INERT: dict[str, Any] = {
     "provenance": {"versions", "default_data"},
 }
 
-Label = str | int | float
-Seed = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
-
-
-class Study(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    format_version: Literal[1] = 1
-    description: str = ""
-    scenario: str | dict[str, Any]
-    set: dict[str, Any] = {}
-    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
-    seeds: (
-        Annotated[Seed, Field(ge=1, le=MAX_POINTS)] | Annotated[list[Seed], Field(min_length=1)]
-    ) = 5
-    compare: str | None = None
-
 
 class Point(NamedTuple):
     """One run. `name` is its folder, and changes if anything that decides its result does."""
 
     name: str
-    cell: list[Label]  # its value on each of the grid's axes
+    cell: list[Label]  # its label on each of the study's axes
     seed: int
 
 
 class Plan(BaseModel):
     """What `sweep.json` holds: all that the tables need, beside the points' own records."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     description: str
     axes: list[str]
     compare: str | None
     points: list[Point]
+    titles: dict[str, str] = {}
+    compare_at: dict[str, float] = {}
+    show: list[str] = []
+    notes: list[str] = []
+    command: str = ""  # that resumes it
+
+    @model_validator(mode="after")
+    def _migrate(self) -> Self:
+        """Format 1 labelled an absent value `null`, and a plugin's class `custom Name`."""
+        for point in self.points if self.format_version == 1 else ():
+            for place, (axis, label) in enumerate(zip(self.axes, point.cell, strict=True)):
+                if isinstance(label, str):
+                    value = None if label == "null" else re.sub("^custom ", "", label)
+                    point.cell[place] = label_of(axis, value)
+        self.format_version = 2
+        return self
+
+    @property
+    def has_frontiers(self) -> bool:
+        """Whether costs are compared at equal quality."""
+        return SETTING in self.axes or bool(self.compare_at)
+
+    @property
+    def conditions(self) -> list[str]:
+        """The axes that are held equal while the rivals on the `compare` axis are compared."""
+        return [axis for axis in self.axes if axis not in (self.compare, SETTING)]
+
+    def title(self, axis: str) -> str:
+        """An axis in words, with its unit. Two that would read alike go by their keys."""
+        alike = [other for other in self.axes if title_of(other) == title_of(axis)]
+        return self.titles.get(axis, title_of(axis) if len(alike) < 2 else axis)
+
+    def in_words(self, axes: Sequence[str], labels: Iterable[Label]) -> str:
+        """Labels on these axes, as in `Rayleigh, Mean SNR 3 dB`."""
+        pairs = zip(axes, labels, strict=True)
+        return ", ".join(filter(None, (in_words(a, self.title(a), label) for a, label in pairs)))
 
 
 @dataclass(frozen=True)
 class Expanded:
+    """A plan, and the scenario of each point by its name."""
+
     plan: Plan
     scenarios: dict[str, Scenario]
-
-
-def load_study(source: str | Path | Mapping[str, Any]) -> tuple[Study, Path]:
-    """The study, and the folder that its paths are relative to."""
-    document: Any = source
-    label, folder = "study", Path()
-    if isinstance(source, str | Path):
-        path = find_file(source, STUDIES)
-        label, folder = str(source), path.parent
-        document, _ = read_yaml(path, label)
-    if not isinstance(document, Mapping):
-        raise InputError(f"{label}: expected keys such as 'scenario:', 'grid:' and 'seeds:'.")
-    document = {str(key).lower(): plain(value) for key, value in document.items()}
-    document = without_empty(document, Study)
-    if isinstance(base := document.get("scenario"), Path):
-        document["scenario"] = str(base)
-    for key in document.keys() - Study.model_fields.keys():
-        raise InputError(f"{label}: {key}: unknown key. {suggest(key, Study.model_fields)}")
-    try:
-        study = Study.model_validate(document)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"][: 2 if first["loc"][0] == "grid" else 1]))
-        raise InputError(f"{label}: {key}: {first['msg']}.") from None
-    if ["seed"] in map(split_key, [*study.grid, *study.set]):
-        raise InputError(
-            f"{label}: give seeds under 'seeds', so that intervals can be taken over them."
-        )
-    if study.compare is not None:
-        axes = [key for key in study.grid if split_key(key) == split_key(study.compare)]
-        if not axes:
-            raise InputError(
-                f"{label}: compare: not a key of the grid. {suggest(study.compare, study.grid)}"
-            )
-        study.compare = axes[0]
-    return study, folder
-
-
-def _label(value: Any) -> Label:
-    if isinstance(value, Mapping):
-        words = [str(value[key]) for key in ("kind", "name") if key in value]
-        return " ".join(
-            words + [f"{k}={_label(v)}" for k, v in value.items() if k not in ("kind", "name")]
-        )
-    if isinstance(value, Path):
-        return str(value)
-    return value if isinstance(value, int | float | str) else json.dumps(value, default=str)
 
 
 def expand(
     study: Study,
     folder: Path,
-    overrides: list[tuple[str, Any]],
+    overrides: Changes,
     plugin_files: list[Path],
     cameras: dict[object, Camera],
 ) -> Expanded:
@@ -134,15 +107,8 @@ def expand(
 
     `cameras` keeps each model and its images open, so that they are read once.
     """
-    seeds = (
-        range(1, study.seeds + 1)
-        if isinstance(study.seeds, int)
-        else list(dict.fromkeys(study.seeds))
-    )
-    if math.prod(map(len, study.grid.values())) * len(seeds) > MAX_POINTS:
-        raise InputError(f"the study has more points than the limit of {MAX_POINTS:,}.")
     for key, _ in overrides:
-        if split_key(key) in map(split_key, [*study.grid, "seed"]):
+        if split_key(key) in map(split_key, [*study.varied, "seed"]):
             raise InputError(f"{key} is varied by the study, so the command line cannot set it.")
     base: Any = study.scenario
     if isinstance(base, str):
@@ -150,37 +116,87 @@ def expand(
     else:
         base = tidy(base, folder)
     plugins, code = Plugins(plugin_files), code_fingerprint(plugin_files)
-    points, scenarios = [], {}
-    cells: dict[str, list[Label]] = {}
-    for values in itertools.product(*study.grid.values()):
-        cell = [_label(value) for value in values]
-        changes = [*study.set.items(), *zip(study.grid, values, strict=True)]
-        changes = [(key, tidy_change(key, value, folder)) for key, value in changes]
-        try:
-            scenario = load_scenario(base, [*changes, *overrides])
-            images = (scenario.model, scenario.data, scenario.seen_images)
-            checked = preflight(scenario, plugins, cameras.get(images))
-        except InputError as error:
-            raise InputError(f"{describe_cell(list(study.grid), cell)}: {error}") from None
+
+    def check(changes: Changes) -> Checked:
+        scenario = load_scenario(base, [change for change in changes if change[0] != BANDWIDTH])
+        images = (scenario.model, scenario.data, scenario.seen_images)
+        checked = preflight(scenario, plugins, cameras.get(images))
         cameras[images] = checked.camera
-        identity = checked.scenario.model_dump(mode="json", exclude=_INERT)
-        if (twin := cells.setdefault(_as_nodes_see_it(identity), cell)) is not cell:
-            raise InputError(
-                f"the grid's {twin} and {cell} are the same scenario. Does one key undo another, "
-                "or does every node have its own?"
-            )
-        digest = checksum(repr((identity, code)).encode())[:12]
-        for seed in seeds:
-            points.append(Point(f"{digest}-{seed}", cell, seed))
-            scenarios[points[-1].name] = checked.scenario.model_copy(update={"seed": seed})
+        return checked
+
+    cells = list(study.cells())
     words = [
-        key for key, values in study.grid.items() if any(isinstance(_label(v), str) for v in values)
+        a for p, a in enumerate(study.axes) if any(isinstance(c.labels[p], str) for c in cells)
     ]
-    compare = study.compare or next(iter(words or study.grid), None)
-    return Expanded(
-        Plan(description=study.description, axes=list(study.grid), compare=compare, points=points),
-        scenarios,
+    plan = Plan(
+        **study.model_dump(include={"description", "titles", "compare_at", "show"}),
+        axes=study.axes,
+        compare=study.compare or next(iter(words or study.axes), None),
+        points=[],
     )
+    scenarios, fairness = {}, _Fairness(plan)
+    for labels, own in cells:
+        changes = [*((key, tidy_change(key, value, folder)) for key, value in own), *overrides]
+        with blaming(describe_cell(plan.axes, labels)):
+            checked = check(changes)
+            ratio = read_ratio(dict(changes)[BANDWIDTH]) if BANDWIDTH in dict(changes) else None
+            fairness.admit(labels, checked, ratio)
+            if ratio:
+                checked = preflight(keep_to(ratio, checked, plugins), plugins, checked.camera)
+        digest = checksum(repr((_identity(checked), code)).encode())[:12]
+        for seed in study.seed_list:
+            plan.points.append(Point(f"{digest}-{seed}", labels, seed))
+            scenarios[f"{digest}-{seed}"] = checked.scenario.model_copy(update={"seed": seed})
+    return Expanded(plan, scenarios)
+
+
+class _Fairness:
+    """Refuses a cell that repeats another, or whose comparison with its rivals would mislead."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._cells: dict[object, list[Label]] = {}
+        self._firsts: dict[object, Any] = {}
+
+    def admit(self, cell: list[Label], checked: Checked, ratio: float | None) -> None:
+        plan, scenario = self._plan, checked.scenario
+        twin = self._cells.setdefault((_as_nodes_see_it(_identity(checked)), ratio), cell)
+        if twin is not cell:
+            raise InputError(
+                f"this and {describe_cell(plan.axes, twin)} are the same scenario. Does one key "
+                "undo another, or does every node have its own?"
+            )
+        classes = checked.camera.workload.bundle.classes
+        for name in (*plan.show, *plan.compare_at):
+            if name.startswith(RECALL) and (wanted := name.removeprefix(RECALL)) not in classes:
+                raise InputError(f"{name}: the model has no such class. {suggest(wanted, classes)}")
+        condition = tuple(cell[plan.axes.index(axis)] for axis in plan.conditions)
+
+        def agree(what: str, value: object, advice: str) -> None:
+            if (first := self._firsts.setdefault((what, condition), value)) != value:
+                raise InputError(f"its {what} is {value}, and a rival's is {first}. {advice}")
+
+        if plan.compare == VARIANT and scenario.provenance and scenario.provenance.default_data:
+            agree("default data", scenario.data, "Give 'data' in the scenario.")
+        if plan.has_frontiers and not plan.compare_at:
+            for target in dict.fromkeys(node.policy.target_accuracy for node in scenario.expand()):
+                agree(
+                    "target",
+                    target,
+                    "Say where to compare them, as in compare_at: {accuracy: 0.9}.",
+                )
+        if ratio:
+            values = image_values(checked)
+            agree("image's n", values, "One k/n would be two bandwidths: give lengths instead.")
+            note = (
+                f"k/n = {spell(BANDWIDTH, ratio)} is a budget of {round(ratio * values):,} payload "
+                f"symbols, for an image of {values:,} values."
+            )
+            plan.notes += [note] * (note not in plan.notes)
+
+
+def _identity(checked: Checked) -> dict[str, Any]:
+    return checked.scenario.model_dump(mode="json", exclude=_INERT)
 
 
 def _as_nodes_see_it(scenario: dict[str, Any]) -> str:
@@ -192,18 +208,20 @@ def _as_nodes_see_it(scenario: dict[str, Any]) -> str:
     return repr(scenario | dict.fromkeys(shared) | {"nodes": nodes})
 
 
-def describe_cell(axes: list[str], cell: list[Label]) -> str:
-    return (
-        ", ".join(f"{key}={value}" for key, value in zip(axes, cell, strict=True)) or "the scenario"
-    )
+def describe_cell(axes: list[str], cell: Sequence[Label]) -> str:
+    """A cell by the study's own keys, for a message."""
+    pairs = ((key, label) for key, label in zip(axes, cell, strict=True) if label != "")
+    parts = (str(v) if key == SETTING else f"{key}={spell(key, v)}" for key, v in pairs)
+    return ", ".join(parts) or "the scenario"
 
 
 def read_plan(folder: Path) -> Plan:
+    """The plan of the sweep in `folder`."""
     try:
         return Plan.model_validate_json((folder / PLAN).read_bytes())
     except ValidationError as error:
         raise InputError(
-            f"{folder / PLAN}: not a sweep of format 1 ({error.errors()[0]['msg']})."
+            f"{folder / PLAN}: not a sweep of format 1 or 2 ({error.errors()[0]['msg']})."
         ) from None
 
 
@@ -213,4 +231,4 @@ def failure_of(folder: Path, point: Point) -> str | None:
     if (own / records.SUMMARY).exists():
         return "; ".join(records.read_summary(own)["faults"]) or None
     error = own.with_suffix(".error")
-    return error.read_text(encoding="utf-8") if error.exists() else "it has not run"
+    return error.read_text(encoding="utf-8") if error.exists() else NOT_RUN

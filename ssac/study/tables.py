@@ -1,85 +1,83 @@
 """A sweep's tables, from its points' records. A point that is not complete is never averaged in."""
 
-import itertools
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas
 
 from shared.records import folder as records
+from shared.records.columns import STORED
 from shared.records.frames import as_cell, read_frames
+from ssac.study.frontier import Frontier, prices
 from ssac.study.intervals import Estimate
+from ssac.study.measures import ENERGIES, KEYS, MEASURES, OPTIONAL, SUMMED, Measure, Sums, measure
+from ssac.study.measures import estimate as estimate
 from ssac.study.plan import POINTS, Plan, Point, describe_cell, failure_of
+from ssac.study.words import SETTING, Label
 
-ENERGIES = ["compute_energy_j", "radio_energy_j", "idle_energy_j"]
-# Each metric is a ratio of two sums over frames.
-METRICS = {
-    "accuracy": ("correct", "frames"),
-    "mean_symbols": ("symbols", "frames"),
-    "mean_cr": ("cr", "frames"),
-    "mean_channel_uses": ("channel_uses", "frames"),
-    "delivered_share": ("delivered", "frames"),
-    "mean_latency_s": ("latency_s", "delivered"),
-    "compute_energy_j": ("compute_energy_j", "frames"),
-    "radio_energy_j": ("radio_energy_j", "frames"),
-    "energy_per_correct_j": ("energy_j", "correct"),
-}
-SHARES = ("accuracy", "delivered_share")
-COMPARED = ("accuracy", "mean_symbols", "mean_channel_uses", "energy_per_correct_j")
-_SUMMED = ["correct", "symbols", "cr", "channel_uses", "latency_s", *ENERGIES]
+# What is compared at equal quality: each measure, and its name in `costs.csv`.
+COSTS = {"mean_channel_uses": "channel_uses", "mean_energy_j": "energy_j"}
+ENDS = ("", "_low", "_high")
+_COMPARED = ("mean_symbols", "mean_channel_uses", "energy_per_correct_j", "mean_energy_j")
 
 Interval = Callable[[Estimate], tuple[float, float]]
+Cell = tuple[Label, ...]
+Row = dict[str, Any]
 
 
-def sum_frames(folder: Path, points: list[Point]) -> Any:
-    """Sums over frames, for each seed and image. The index also has the image's group."""
-    parts, levels = [], ["seed", "image", "group"]
+def sum_frames(folder: Path, points: list[Point]) -> Sums:
+    """Sums over frames, for each seed and image."""
+    parts = []
+    columns = [name for name in (*KEYS[1:], "status", *SUMMED) if name in STORED]
     for point in points:
-        for part in read_frames(
-            folder / POINTS / point.name, ["image", "group", "status", *_SUMMED]
-        ):
-            part = part.assign(
-                seed=point.seed, frames=1, delivered=part.pop("status") == "delivered"
+        for part in read_frames(folder / POINTS / point.name, columns):
+            part = part.reindex(columns=[*KEYS[1:], "status", *SUMMED])
+            parts.append(
+                part.assign(
+                    seed=point.seed,
+                    frames=1,
+                    delivered=part.pop("status") == "delivered",
+                    **{f"has_{name}": part[name].notna() for name in OPTIONAL},
+                )
+                .groupby(KEYS)
+                .sum()
             )
-            parts.append(part.groupby(levels).sum())
-    sums = pandas.concat(parts).groupby(levels).sum()
+    sums = pandas.concat(parts).groupby(KEYS).sum()
     return sums.assign(energy_j=sums[ENERGIES].sum(axis=1))
-
-
-def estimate(sums: Any, metric: str) -> Estimate:
-    return Estimate.ratio(*(sums[column] for column in METRICS[metric]))
 
 
 def with_interval(
     name: str, measured: Estimate, interval: Interval = Estimate.interval
 ) -> dict[str, float]:
-    low, high = interval(measured)
-    return {name: measured.value, f"{name}_low": low, f"{name}_high": high}
+    """The columns `name`, `name_low` and `name_high`."""
+    return _with_ends(name, (measured.value, *interval(measured)))
 
 
-def describe_sums(sums: Any) -> dict[str, Any]:
-    seeds, images = (sums.index.get_level_values(level).nunique() for level in ("seed", "image"))
-    row = {"seeds": seeds, "frames": int(sums["frames"].sum()), "distinct_images": images}
-    for metric in METRICS:
-        interval = Estimate.share_interval if metric in SHARES else Estimate.interval
-        row |= with_interval(metric, estimate(sums, metric), interval)
-        row[f"{metric}_low"] = max(row[f"{metric}_low"], 0.0)
-    return row
+def _with_ends(name: str, values: Iterable[float]) -> dict[str, float]:
+    return {name + end: value for end, value in zip(ENDS, values, strict=True)}
 
 
 @dataclass(frozen=True)
 class Tables:
-    """`results` has a row for each cell of the grid, and `points` one for each run."""
+    """A sweep's CSV files as DataFrames, and each point that is left out of them with the cause.
+
+    `results` has a row for each cell, `costs` for each rival in each condition, and `points` for
+    each run. `quality` is the measure that the rivals are held to.
+    """
 
     results: Any
     comparisons: Any
+    costs: Any
     points: Any
     failures: list[tuple[str, str]]
+    plan: Plan = field(repr=False)
+    quality: Measure = field(repr=False)
 
     def write(self, folder: Path) -> None:
-        for name in ("results", "comparisons", "points"):
+        for name in ("results", "comparisons", "costs", "points"):
             table = getattr(self, name).rename(columns=as_cell)
             table = table.map(lambda cell: as_cell(cell) if isinstance(cell, str) else cell)
             table.to_csv(
@@ -88,60 +86,123 @@ class Tables:
 
 
 def build_tables(folder: Path, plan: Plan) -> Tables:
-    cells: dict[tuple[Any, ...], list[Point]] = {}
+    """Read the records of the sweep in `folder`, as far as it has come."""
+    cells: dict[Cell, list[Point]] = {}
+    targets: dict[Cell, set[float]] = {}
     points, failures = [], []
+    quality = measure(next(iter(plan.compare_at), "accuracy"))
     for point in plan.points:
-        failure = failure_of(folder, point)
-        row = dict(zip(plan.axes, point.cell, strict=True)) | {
-            "seed": point.seed,
-            "complete": not failure,
-        }
+        failure, cell = failure_of(folder, point), tuple(point.cell)
+        row = _labels(plan, cell) | {"seed": point.seed, "complete": not failure}
         if failure:
-            failures.append((f"{describe_cell(plan.axes, point.cell)}, seed {point.seed}", failure))
+            failures.append((f"{describe_cell(plan.axes, cell)}, seed {point.seed}", failure))
         else:
             summary = records.read_summary(folder / POINTS / point.name)
             row |= {
                 key: summary[key] for key in ("frames", "accuracy", "mean_symbols", "target_met")
             }
+            own = {node["target_accuracy"] for node in summary["nodes"].values()}
+            targets[cell] = set(plan.compare_at.values()) or own
         points.append(row | {"folder": f"{POINTS}/{point.name}"})
-        cells.setdefault(tuple(point.cell), []).extend([point] if row.get("frames") else [])
+        cells.setdefault(cell, []).extend([point] if row.get("frames") else [])
 
-    # Cells that differ only on the compared axis are read together, and then let go.
-    place = plan.axes.index(plan.compare) if plan.compare else 0
-    groups: dict[tuple[Any, ...], list[tuple[Any, ...]]] = {}
-    for cell in cells:
-        groups.setdefault(cell[:place] + cell[place + 1 :], []).append(cell)
-    described: dict[tuple[Any, ...], dict[str, Any]] = {}
-    comparisons = []
-    for group in groups.values():
-        sums = {cell: sum_frames(folder, cells[cell]) for cell in group if cells[cell]}
-        described |= {cell: describe_sums(own) for cell, own in sums.items()}
-        for baseline, cell in itertools.product(group[:1], group[1:]):
-            if cell in sums and baseline in sums and (paired := _pair(sums[cell], sums[baseline])):
-                comparisons.append(
-                    dict(zip(plan.axes, cell, strict=True)) | {"baseline": baseline[place]} | paired
-                )
-    results = [
-        dict(zip(plan.axes, cell, strict=True)) | described.get(cell, {"seeds": 0})
-        for cell in cells
-    ]
-    no_pairs = pandas.DataFrame(columns=[*plan.axes, "baseline", "seeds"])
+    measures = [*MEASURES.values(), *map(measure, [*plan.show, quality.name])]
+    results = {cell: _labels(plan, cell) | {"seeds": 0} for cell in cells}
+    comparisons: list[Row] = []
+    costs: list[Row] = []
+    # The cells of one condition are read together, and then let go.
+    for rivals in _gather(plan, cells, plan.conditions):
+        sums = {cell: sum_frames(folder, cells[cell]) for cell in rivals if cells[cell]}
+        for cell, own in sums.items():
+            target = min(targets[cell]) if len(targets[cell]) == 1 else math.nan
+            results[cell] |= _describe(own, measures) | {"target": target}
+        for alike in _gather(plan, rivals, [SETTING]):
+            comparisons += _compare(plan, alike, sums, measures)
+            for cell, verdict in _rank([c for c in alike if c in sums], sums, quality):
+                results[cell]["standing"] = verdict
+        if plan.has_frontiers and sums:
+            costs += _costs(plan, rivals, sums, quality, min(targets[next(iter(sums))]))
     return Tables(
-        pandas.DataFrame(results),
-        pandas.DataFrame(comparisons) if comparisons else no_pairs,
+        pandas.DataFrame(results.values()),
+        pandas.DataFrame(comparisons, columns=None if comparisons else [*plan.axes, "baseline"]),
+        pandas.DataFrame(costs, columns=None if costs else ["target"]),
         pandas.DataFrame(points),
         failures,
+        plan,
+        quality,
     )
 
 
-def _pair(sums: Any, baseline: Any) -> dict[str, Any]:
-    """Differences over the seeds that both cells have."""
-    seeds = sums.index.unique("seed").intersection(baseline.index.unique("seed"))
-    if seeds.empty:
-        return {}
-    row: dict[str, Any] = {"seeds": len(seeds)}
-    for metric in COMPARED:
-        difference = estimate(sums.loc[seeds], metric) - estimate(baseline.loc[seeds], metric)
-        interval = Estimate.share_difference_interval if metric in SHARES else Estimate.interval
-        row |= with_interval(f"{metric}_difference", difference, interval)
+def _labels(plan: Plan, cell: Cell) -> Row:
+    return dict(zip(plan.axes, cell, strict=True))
+
+
+def _gather(plan: Plan, cells: Iterable[Cell], axes: Iterable[str | None]) -> list[list[Cell]]:
+    """Lists of the cells that agree on `axes`."""
+    places = [place for place, axis in enumerate(plan.axes) if axis in axes]
+    groups: dict[Cell, list[Cell]] = {}
+    for cell in cells:
+        groups.setdefault(tuple(cell[place] for place in places), []).append(cell)
+    return list(groups.values())
+
+
+def _describe(sums: Sums, measures: list[Measure]) -> Row:
+    seeds, groups, images = (sums.index.get_level_values(key).nunique() for key in KEYS[:3])
+    row: Row = {"seeds": seeds, "frames": int(sums["frames"].sum())}
+    row |= {"distinct_images": images, "image_groups": groups}
+    for each in {each.name: each for each in measures}.values():
+        if each.name not in OPTIONAL or sums[f"has_{each.name}"].any():
+            row |= with_interval(each.name, each.compute(sums), each.interval)
     return row
+
+
+def _compare(
+    plan: Plan, cells: list[Cell], sums: dict[Cell, Sums], measures: list[Measure]
+) -> Iterator[Row]:
+    """Each cell less the first, over the seeds that both have."""
+    compared = {each.name: each for each in measures if each.quality or each.name in _COMPARED}
+    baseline, *others = cells
+    for cell in (cell for cell in others if cell in sums and baseline in sums):
+        seeds = sums[cell].index.unique("seed").intersection(sums[baseline].index.unique("seed"))
+        if seeds.empty:
+            continue
+        own, other = sums[cell].loc[seeds], sums[baseline].loc[seeds]
+        row = _labels(plan, cell) | {"baseline": _labels(plan, baseline)[str(plan.compare)]}
+        row["seeds"] = len(seeds)
+        for name, each in compared.items():
+            if name not in OPTIONAL or own[f"has_{name}"].any():
+                difference = each.compute(own) - each.compute(other)
+                row |= with_interval(f"{name}_difference", difference, each.difference_interval)
+        yield row
+
+
+def _rank(cells: list[Cell], sums: dict[Cell, Sums], quality: Measure) -> list[tuple[Cell, str]]:
+    """Whether each rival's quality is the `best`, `tied` with that by chance, or `worse`."""
+    if len(cells) < 2:
+        return []
+    scores = {cell: quality.compute(sums[cell]) for cell in cells}
+    known = sorted((c for c in scores if scores[c].value >= 0), key=lambda c: -scores[c].value)
+    leads = (quality.difference_interval(scores[known[0]] - scores[c])[0] for c in known[1:])
+    verdicts = ["best", *("worse" if lead > 0 else "tied" for lead in leads)]
+    return list(zip(known, verdicts, strict=False))
+
+
+def _costs(
+    plan: Plan, cells: list[Cell], sums: dict[Cell, Sums], quality: Measure, target: float
+) -> list[Row]:
+    """Each rival's costs at the target, in one condition."""
+    rivals = _gather(plan, cells, [plan.compare])
+    rows = [
+        {axis: label for axis, label in _labels(plan, own[0]).items() if axis != SETTING}
+        | {"quality": quality.name, "target": target}
+        for own in rivals
+    ]
+    runs = [[sums[cell] for cell in own if cell in sums] for own in rivals]
+    for cost, name in COSTS.items():
+        frontiers = [Frontier(own, cost, quality.name) for own in runs]
+        for row, frontier, price in zip(rows, frontiers, prices(frontiers, target), strict=True):
+            row["best_quality"] = frontier.qualities[-1].value if frontier.places else math.nan
+            row |= _with_ends(name, price.cost) | _with_ends(f"{name}_ratio", price.ratio)
+            row[f"{name}_is_bound"] = price.exceeds
+            row[f"{name}_verdict"] = price.verdict if frontier.places else "not measured"
+    return rows
