@@ -4,6 +4,7 @@ from PIL import Image
 
 from shared.data.datasets import open_images
 from shared.errors import InputError
+from tests.test_groups import write_scenes
 from training.corpus import read_corpus
 
 NAMES = [f"shot{n}.png" for n in range(4)]
@@ -133,3 +134,15 @@ def test_a_validation_folder_is_for_calibration_or_else_for_testing(tmp_path, va
     write(tmp_path, f"{valid}/cone/0.png")
     with pytest.raises(InputError, match="no images to train on: cone"):
         read_corpus(str(tmp_path), 16, seed=0)
+
+
+@pytest.mark.parametrize("leaks", [False, True])
+def test_a_given_split_that_divides_scenes_is_named(tmp_path, leaks):
+    for name, scene in write_scenes(
+        tmp_path / "all", lambda *both: "{}_{}.png".format(*both)
+    ).items():
+        place = int(name[-5]) if leaks else scene % 5
+        path = tmp_path / "set" / ("test", "val", "train")[min(place, 2)] / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "all" / name).rename(path)
+    assert read_corpus(str(tmp_path / "set"), 24, seed=0).account.count("near copy") == 2 * leaks

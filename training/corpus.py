@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from shared.data.copies import sort_out_copies
 from shared.data.datasets import ImageSet, open_images
-from shared.data.groups import Grouping, find_groups
+from shared.data.groups import SAMPLE, Grouping, find_groups, share_of_near_copies
 from shared.errors import InputError
 from shared.images import Pixels, prepare
 from training.splitting import deal, split
@@ -21,6 +21,8 @@ ENOUGH_GROUPS = 500
 FEW_IMAGES = 5000
 # In training, no class is left more than this many times rarer than the commonest.
 MAX_IMBALANCE = 3
+# Public sets have the odd near copy in both splits. A larger share than this is a leak.
+MAX_NEAR_COPIES = 0.1
 
 Indices = NDArray[np.int64]
 
@@ -98,6 +100,10 @@ def read_corpus(data: str, max_size: int, seed: int) -> Corpus:
         others = deal(labels, grouping.ids, train, [1 / (FOLDS - 1)] * (FOLDS - 1), seed)
         folds += [fold for fold in others if len(fold)]
     account = _account(images, grouping, distinct, train, validation)
+    if images.calibration_images:
+        account += _leak("validation", pixels[train], pixels[validation])
+    if images.has_test_split and images.may_be_related:
+        account += _leak("test", pixels[train], _some_test_pixels(data, pixels))
     return Corpus(
         images,
         images.classes,
@@ -148,6 +154,22 @@ def _account(
             "Add images of other scenes."
         )
     return "\n".join(lines)
+
+
+def _some_test_pixels(data: str, like: Pixels) -> Pixels:
+    tests = open_images(data, "test")
+    sample = np.unique(np.linspace(0, len(tests) - 1, SAMPLE).astype(int))
+    return np.stack([prepare(tests.image(index), *like.shape[2:]) for index in sample])
+
+
+def _leak(name: str, trained: Pixels, others: Pixels) -> str:
+    """A line for the account, if the user's own split has put related images on both sides."""
+    if (share := share_of_near_copies(trained, others)) <= MAX_NEAR_COPIES:
+        return ""
+    return (
+        f"\nAbout {share:.0%} of your {name} images have a near copy among the training images, so "
+        "figures on them will flatter. Pool the splits, and training will split them by groups."
+    )
 
 
 def _read_pixels(images: ImageSet, max_size: int) -> Pixels:

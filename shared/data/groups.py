@@ -14,13 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from shared.data.datasets import ImageSet
 from shared.data.walk import words_of
-from shared.images import Glance
+from shared.images import GLANCE_SIZE, Glance, Pixels, prepare
 from shared.signals import Floats
 
 Indices = NDArray[np.int64]
@@ -200,6 +201,22 @@ def _has_near_copies(looks: Floats, count: int) -> bool:
     nearest = np.sort(cdist(looks, looks), axis=1)
     found = np.count_nonzero(nearest[:, 1] < nearest[:, NEIGHBOURS] / 4)
     return bool(found >= max(8, 0.2 * len(looks) ** 2 / count))
+
+
+def share_of_near_copies(known: Pixels, others: Pixels) -> float:
+    """The share of `others` that have a near copy, but no exact one, among the `known` images.
+
+    Both are uint8 `[images, size, size, channels]`. It goes by a sample of `others`.
+    """
+    if len(known) <= 2 * NEIGHBOURS:
+        return 0.0
+    sample = others[_sample(np.arange(len(others)), SAMPLE)]
+    ours, theirs = (
+        [prepare(Image.fromarray(image.squeeze()), GLANCE_SIZE, 1).ravel() for image in part]
+        for part in (known, sample)
+    )
+    nearest = np.sort(cdist(theirs, ours), axis=1)
+    return float(np.mean((nearest[:, 0] > 0) & (nearest[:, 0] < nearest[:, NEIGHBOURS - 1] / 4)))
 
 
 def _likest(looks: Floats) -> tuple[Indices, Floats]:
