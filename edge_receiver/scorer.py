@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from shared.columns import Columns
 from shared.config.schema.scenario import Scenario
+from shared.data.datasets import find_class
 from shared.data.source import Source
 from shared.data.workload import Workload
 from shared.records.columns import COLUMNS, Frames
@@ -30,6 +31,9 @@ class Scorer:
         self._source, self._full_length = Source(scenario, workload), workload.bundle.full_length
         self._nodes = np.array([node.name for node in scenario.expand()], dtype=object)
         self._images = np.array(workload.names, dtype=object)
+        classes, silences = workload.bundle.classes, [node.group.silence for node in nodes]
+        defaults = ["" if name is None else classes[find_class(name, classes)] for name in silences]
+        self._defaults = np.array(defaults, dtype=object) if any(defaults) else None
         self._tasks = [task(workload) for task in TASKS]
 
     def score(
@@ -49,6 +53,10 @@ class Scorer:
         empty = [verdict.prediction is None and verdict.picture is None for verdict in verdicts]
         undecoded = np.array(empty) & (frames["status"] == "delivered")
         frames["status"][undecoded], frames["latency_s"][undecoded] = "decode_failed", np.nan
+        if self._defaults is not None:  # the edge cannot tell a lost packet from silence
+            unheard = frames["prediction"] == ""
+            frames["prediction"][unheard] = self._defaults[outcomes.array("node", int)[unheard]]
+            frames["correct"] = (frames["prediction"] == frames["label"]).astype(int)
         own = np.array(forecasts, dtype=float)
         np.copyto(frames["predicted_accuracy"], own, where=~np.isnan(own))
         return (

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sensor_node.picking import Context, Picker
+from sensor_node.stakes import Stakes
 from sensor_node.tariff import Tariff
 from shared.columns import Columns
 from shared.config.schema.scenario import Node, Scenario
@@ -35,8 +36,10 @@ class Packer:
                 node.policy, Picker, context, for_bytes=True
             )
 
-    def capture(self, scheme: ByteScheme, images: list[int], grants: list[Grant]) -> Frames:
-        """A frame for each grant."""
+    def capture(
+        self, scheme: ByteScheme, images: list[int], grants: list[Grant], stakes: Stakes | None
+    ) -> Frames:
+        """A frame for each grant. All of their nodes have these `stakes`."""
         offer, shape = scheme.offer(self._camera, images), (len(images), len(scheme.entries))
         chances, name = np.asarray(offer.chances, dtype=float), type(scheme).__name__
         if {chances.shape, np.shape(offer.sizes)} != {shape}:
@@ -44,14 +47,26 @@ class Packer:
         if shape[1] > 1 and not np.isfinite(chances).all():
             raise InputError(f"{name} must forecast each of its entries.")
         macs, picks = [int(count) for count in offer.extra_macs] or [0] * shape[1], []
-        for grant, row, sizes in zip(grants, chances, offer.sizes.tolist(), strict=True):
+        weigh = stakes and stakes.given(offer.odds, scheme)
+        chances, values, weights = (
+            weigh(chances) if weigh else (chances, chances, np.ones(shape[0]))
+        )
+        hush = [0] * (chances.shape[1] - shape[1])  # the size and operations of silence, if added
+        macs += hush
+        rows = zip(grants, chances, offer.sizes.tolist(), values, weights.tolist(), strict=True)
+        for grant, row, sizes, worth, weight in rows:
             picker = self._pickers[grant.node]
-            bills = list(map(picker.context.tariff.bill, sizes, repeat(grant.mode), macs))
-            picks.append(picker.pick(grant, row, bills))
+            bills = list(map(picker.context.tariff.bill, sizes + hush, repeat(grant.mode), macs))
+            picks.append(picker.pick_weighing(grant, row, bills, worth, weight))
         entries = [pick.entry for pick in picks]
-        if strays := set(entries).difference(range(shape[1])):
-            raise InputError(f"a policy picked entry {min(strays)}, and {name} has {shape[1]}.")
-        payloads, predicted = offer.take(entries), chances[range(shape[0]), entries]
+        if strays := set(entries).difference(range(len(macs))):
+            raise InputError(f"a policy picked entry {min(strays)}, and {name} has {len(macs)}.")
+        if hush and stakes and offer.odds is not None and not picker.context.node.policy.varies:
+            entries = np.where(offer.odds.argmax(1) == stakes.default, shape[1], entries).tolist()
+        lightest = macs.index(min(macs[: shape[1]]))  # made in place of silence, and thrown away
+        made = offer.take([entry if entry < shape[1] else lightest for entry in entries])
+        payloads = [p * (entry < shape[1]) for p, entry in zip(made, entries, strict=True)]
+        predicted = chances[range(shape[0]), entries]
         if (size := max(map(len, payloads))) > MAX_PAYLOAD_BYTES:
             raise InputError(
                 f"{name} made a payload of {size:,} bytes, over the limit of {MAX_PAYLOAD_BYTES:,}."

@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -49,7 +50,16 @@ class Picker(ABC):
 
     @abstractmethod
     def pick(self, grant: Grant, chances: Floats, bills: list[Bill]) -> Pick:
-        """Called for each frame in order, with each entry's chance of a right answer and cost."""
+        """Called for each frame in order, with each entry's chance of a right answer and cost.
+
+        A node with `silence` may have one more entry than its scheme, which is to send nothing.
+        """
+
+    def pick_weighing(
+        self, grant: Grant, chances: Floats, bills: list[Bill], values: Floats, weight: float
+    ) -> Pick:
+        """`pick` with the frame's `Worth`, which by default it ignores."""
+        return self.pick(grant, chances, bills)
 
 
 class Always(Picker):
@@ -76,52 +86,73 @@ class Cheapest(Picker):
 
     def __init__(self, context: Context, spec: methods.Pssg) -> None:
         super().__init__(context)
-        self._pricer = Pricer(
-            aim_for(spec.target_accuracy, spec.margin, context.calibration_images)
-        )
-        self._cost = attrgetter({"airtime": "airtime_s", "energy": "energy_j"}[spec.cost])
+        self._aim = aim_for(spec.target_accuracy, spec.margin, context.calibration_images)
+        self._pricer = Pricer(0.0)  # it is given each frame's surplus over the aim
+        self._stake, self._sent = self._aim, 0  # what a payload adds over silence, on average
+        self._cost = _COSTS[spec.cost]
         self._units: dict[int, float] = {}  # the dearest entry's cost, when a mode is first met
         self._budget_s = MOST_LOAD * context.tariff.phy.most_on_air / context.node.group.mean_fps
         self._most_saved_s = self._budget_s * max(1, context.tariff.medium.queue_frames / 2)
         self._saved_s, self._loss, self._carry = 0.0, 0.0, 0.5
 
     def pick(self, grant: Grant, chances: Floats, bills: list[Bill]) -> Pick:
+        return self.pick_weighing(grant, chances, bills, chances, 1.0)
+
+    def pick_weighing(
+        self, grant: Grant, chances: Floats, bills: list[Bill], values: Floats, weight: float
+    ) -> Pick:
         if len(bills) == 1:
             return _ONLY
-        pricer, costs = self._pricer, list(map(self._cost, bills))
-        unit = self._units.get(grant.mode) or self._units.setdefault(grant.mode, max(costs)) or 1
-        pricer.lost += pricer.aim * len(grant.reports)
-        self._loss = min(1.0, self._loss + len(grant.reports) / LOSS_MEMORY_PACKETS)
-        values = self._with_losses(chances, bills) - PRICES[:, None] / unit * costs
-        best = wished = values.argmax(1)
-        if barred := self._barred(bills):
-            values[:, barred] = -math.inf
-            best = values.argmax(1)
-        place, share = pricer.solve(chances[best], 0.0)
-        turn, self._carry = divmod(self._carry + share, 1)
-        entry = best.item(price := place - int(turn))
-        pricer.debt += pricer.aim - chances.item(entry)
-        self._saved_s = max(0.0, self._saved_s - bills[entry].airtime_s)
-        self._loss *= (1 - 1 / LOSS_MEMORY_PACKETS) ** bills[entry].packets
-        return Pick(entry, entry != wished.item(price))
-
-    def _with_losses(self, chances: Floats, bills: list[Bill]) -> Floats:
-        """A lost payload does as well as silence, if that is an entry."""
-        if self._loss < 1e-3:
-            return chances
-        packets = np.array([bill.packets for bill in bills])
-        unheard = chances[packets == 0].max(initial=0)
-        return np.asarray(unheard + (1 - self._loss) ** packets * (chances - unheard))
-
-    def _barred(self, bills: list[Bill]) -> list[int]:
-        """A token bucket of airtime. The shortest payload may always be tried."""
+        pricer, owed = self._pricer, self._aim * weight
+        if not (unit := self._units.get(grant.mode)):
+            unit = self._units[grant.mode] = max(map(self._cost, bills)) or 1
+        if grant.reports:
+            pricer.lost += self._stake * len(grant.reports)
+            self._loss = min(1.0, self._loss + len(grant.reports) / LOSS_MEMORY_PACKETS)
         self._saved_s = min(self._saved_s + self._budget_s, self._most_saved_s)
-        shortest_s = min([bill.airtime_s for bill in bills if bill.packets], default=0.0)
-        return [
-            entry
-            for entry, (packets, airtime_s, _) in enumerate(bills)
-            if airtime_s > shortest_s and (airtime_s > self._saved_s or packets > MOST_PARTS)
-        ]
+        # A frame's options mostly recur, as its image does. Steps in the loss let them be kept.
+        loss = round(self._loss, 3)
+        spare_s = min(self._saved_s, max(map(_AIRTIME, bills)))
+        wished, best, surpluses, unheard = _options(
+            tuple(values.tolist()), tuple(bills), owed, self._cost, unit, loss, spare_s
+        )
+        place, share = pricer.solve(surpluses, 0.0)
+        turn, self._carry = divmod(self._carry + share, 1)
+        entry = best[price := place - int(turn)]
+        pricer.debt += owed - (value := values.item(entry))
+        if packets := bills[entry].packets:
+            self._sent += 1
+            self._stake += (value - unheard - self._stake) / min(self._sent, LOSS_MEMORY_PACKETS)
+            self._saved_s = max(0.0, self._saved_s - bills[entry].airtime_s)
+            self._loss *= (1 - 1 / LOSS_MEMORY_PACKETS) ** packets
+        return Pick(entry, entry != wished[price])
 
 
-_ONLY = Pick(0)
+@lru_cache(maxsize=2**14)
+def _options(
+    values: tuple[float, ...],
+    bills: tuple[Bill, ...],
+    owed: float,
+    cost: Callable[[Bill], float],
+    unit: float,
+    loss: float,
+    spare_s: float,
+) -> tuple[list[int], list[int], Floats, float]:
+    """By price: the best entry, the best within `spare_s`, and that one's surplus over `owed`.
+
+    Last is the value of a lost payload, which does as well as silence if that is an entry. The
+    shortest payload may always be tried.
+    """
+    own, (packets, airtimes_s, _) = np.array(values), np.array(bills).T
+    unheard = float(own[packets == 0].max(initial=0))
+    gains = (1 - loss) ** packets * (own - unheard) - PRICES[:, None] / unit * list(
+        map(cost, bills)
+    )
+    wished, longer = gains.argmax(1), airtimes_s > airtimes_s[packets > 0].min(initial=math.inf)
+    gains[:, longer & ((airtimes_s > spare_s) | (packets > MOST_PARTS))] = -math.inf
+    best = gains.argmax(1)
+    return wished.tolist(), best.tolist(), (own[best] - owed).astype(np.float32), unheard
+
+
+_ONLY, _AIRTIME = Pick(0), attrgetter("airtime_s")
+_COSTS = {"airtime": _AIRTIME, "energy": attrgetter("energy_j")}

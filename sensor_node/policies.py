@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sensor_node.holding import Holder
+from sensor_node.stakes import Weigh
 from shared.config.schema import methods
 from shared.config.schema.scenario import Node
 from shared.errors import InputError
@@ -55,6 +56,21 @@ class Policy:
         `beliefs` is the chance that each frame meets each SNR, as `[frames, SNR_GRID_DB]`.
         """
         return list(map(cls.choose, policies, grants, chances))
+
+    @classmethod
+    def choose_weighing(
+        cls,
+        policies: list[Any],
+        grants: list[Grant],
+        chances: Floats,
+        beliefs: Floats,
+        weigh: Weigh,
+    ) -> list[Choice]:
+        """`choose_each`, for nodes with a mix or with class weights. By default it ignores them.
+
+        `weigh` gives the worth of these frames' chances, which are `[frames, lengths]`.
+        """
+        return cls.choose_each(policies, grants, chances, beliefs)
 
 
 class Fixed(Policy):

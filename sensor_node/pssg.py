@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from sensor_node.holding import Holder
 from sensor_node.policies import Choice, Context, Policy
 from sensor_node.pricing import PRICES, Pricer
+from sensor_node.stakes import Weigh
 from shared.config.schema import methods
 from shared.schemes.framing import PLAN_STEPS
 from shared.signals import Floats
@@ -31,7 +32,9 @@ class Pssg(Policy):
     def __init__(self, context: Context, spec: methods.Pssg) -> None:
         super().__init__(context)
         aim = aim_for(spec.target_accuracy, spec.margin, context.calibration_images)
-        self._pricer = Pricer(aim)
+        # With weights, the pricer is given each frame's surplus over the aim.
+        self._aim, self._pricer = aim, Pricer(0.0 if spec.weights else aim)
+        self._weight = 1.0  # of a usual frame
         self._allowance = 0.0  # symbols that the medium's budget has left
         self._carry, self._capped = 0.5, False
         self._budget: float | None = None
@@ -61,13 +64,44 @@ class Pssg(Policy):
         accuracies = np.take_along_axis(curves, best, 1) - eases[:, None]
         return list(map(cls._choose, policies, grants, curves, best, accuracies, eases.tolist()))
 
+    @classmethod
+    def choose_weighing(
+        cls,
+        policies: list["Pssg"],
+        grants: list[Grant],
+        chances: Floats,
+        beliefs: Floats,
+        weigh: Weigh,
+    ) -> list[Choice]:
+        """Each frame's surplus over the aim counts by its weight.
+
+        A plan cannot follow the image, so there the mix only changes how easy each image is.
+        """
+        context, top = policies[0].context, chances[:, -1:, -1]
+        if not context.node.policy.weights:
+            return cls.choose_each(
+                policies, grants, chances + (weigh(top).chances - top)[..., None], beliefs
+            )
+        losses = np.array([policy.context.pilot_loss for policy in policies])
+        worth = weigh((beliefs[:, None] @ (chances * losses))[:, 0])
+        curves = worth.values - (worth.weights * [policy._aim for policy in policies])[:, None]
+        best = (curves[:, None] - _costs(tuple(context.lengths))).argmax(2)
+        scores = np.take_along_axis(curves, best, 1)
+        choices = []
+        for row, (policy, grant) in enumerate(zip(policies, grants, strict=True)):
+            policy._weight += (worth.weights.item(row) - policy._weight) / (grant.frame + 1)
+            choice = policy._choose(grant, curves[row], best[row], scores[row], 0.0)
+            chance = worth.chances.item(row, context.lengths.index(choice.symbols))
+            choices.append(choice._replace(predicted_accuracy=chance))
+        return choices
+
     def _choose(
         self, grant: Grant, curve: Floats, best: NDArray[np.int64], accuracies: Floats, ease: float
     ) -> Choice:
         """`curve` is by length. `best` and `accuracies` are a column and its chance, by price."""
         pricer, holder, lengths = self._pricer, self.context.holder, self.context.lengths
         for _, snr_db in grant.reports:
-            pricer.lost += pricer.aim * (snr_db is None)
+            pricer.lost += self._weight * self._aim * (snr_db is None)
         if holder:
             place, share = pricer.solve(accuracies, ease)
             column = self._follow_plan(holder, grant, best[place - 1 : place + 1], share)

@@ -1,7 +1,8 @@
 """The sensor's role, without sockets: grants in, frames out, for any number of nodes."""
 
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from sensor_node.holding import Holder
 from sensor_node.packer import Packer
 from sensor_node.policies import Choice, Context, Policy
+from sensor_node.stakes import stakes_of
 from shared.belief import Belief
 from shared.columns import Columns
 from shared.config.schema.scenario import Node, Scenario
@@ -53,6 +55,7 @@ class Sensor:
         self._policies: dict[int, Policy] = {}
         self._framings: dict[int, Framing] = {}
         self._beliefs: dict[int, Belief] = {}
+        self._stakes = stakes_of(nodes, camera.workload.bundle)
         self._medium, bundle = scenario.medium, camera.workload.bundle
         # Each node's last plan, and the symbols of the header that announces it.
         self._announced: dict[int, tuple[int | None, int]] = {}
@@ -87,20 +90,35 @@ class Sensor:
             longest = max(scheme.lengths, default=REPLY_SYMBOLS)
             size = min(max(1, REPLY_SYMBOLS // longest), REPLY_FRAMES)
             size = Packer.BATCH if isinstance(scheme, ByteScheme) else size
-            for start in range(0, len(places), size):
-                part = places[start : start + size]
-                yield self._capture(scheme, [images[i] for i in part], [grants[i] for i in part])
+            for alike in self._by_stakes(nodes, places):
+                for part in (alike[start : start + size] for start in range(0, len(alike), size)):
+                    yield self._capture(
+                        scheme, [images[i] for i in part], [grants[i] for i in part]
+                    )
+
+    def _by_stakes(self, nodes: Sequence[int], places: list[int]) -> Iterable[list[int]]:
+        if not self._stakes:
+            return [places]
+        gathered = defaultdict(list)
+        for place in places:
+            gathered[self._stakes.get(nodes[place])].append(place)
+        return gathered.values()
 
     def _capture(self, scheme: Scheme, images: list[int], grants: list[Grant]) -> Frames:
+        stakes = self._stakes.get(grants[0].node)
         if isinstance(scheme, ByteScheme):
-            return self._packer.capture(scheme, images, grants)
+            return self._packer.capture(scheme, images, grants, stakes)
         menu = scheme.menu(self._camera, images, grants)
         choices = [Choice(0)] * len(grants)
         beliefs = np.array([self._beliefs[grant.node].update(grant) for grant in grants])
         if scheme.lengths:
             policies = [self._policies[grant.node] for grant in grants]
-            choices = type(policies[0]).choose_each(policies, grants, menu.chances, beliefs)
-            _check_choices(scheme, type(policies[0]).__name__, choices)
+            kind, given = type(policies[0]), (policies, grants, menu.chances, beliefs)
+            if stakes and (weigh := stakes.given(scheme.odds(self._camera, images), scheme)):
+                choices = kind.choose_weighing(*given, weigh)
+            else:
+                choices = kind.choose_each(*given)
+            _check_choices(scheme, kind.__name__, choices)
         payloads = menu.take([choice.symbols for choice in choices])
         ends = [
             [*map(int, choice.pauses or payload.pauses), _length(payload)]

@@ -206,6 +206,12 @@ class Bundle:
             return LabelCode(len(self.classes), self.tensors(LABEL))
         return fresh_label_code(len(self.classes))
 
+    @property
+    def class_shares(self) -> Floats:
+        """`[classes]`: the prior that training gave the classifier. It is even if not recorded."""
+        shares = np.array(self.manifest.training.get("class_shares") or [1.0] * len(self.classes))
+        return np.asarray(shares / shares.sum())
+
     @cached_property
     def table(self) -> Table:
         try:

@@ -13,7 +13,7 @@ from shared.label_code import TRIALS, fresh_label_code
 from shared.shipped import NAMED
 from shared.statistics import class_figures, mean_interval
 from training.calibrate import FRAMES_PER_CELL
-from training.corpus import Corpus
+from training.corpus import Corpus, class_weights
 from training.recipes import Product, Recipe
 from training.work import Work, read_claim
 
@@ -76,6 +76,9 @@ def _write(product: Product, recipe: Recipe, run_data: str, out: Path) -> None:
     seen = {"trained": corpus.digests[corpus.train], "held_out": corpus.digests[corpus.validation]}
     contents = product.files | {files.SEEN: save(seen)}
     facts = {"images": len(corpus.train), "split": corpus.account, "held_out": _verdict(product)}
+    labels, count = corpus.labels[corpus.train], len(corpus.classes)
+    masses = np.bincount(labels, None, count).clip(1) * class_weights(labels, count)
+    facts["class_shares"] = (masses / masses.sum()).round(6).tolist()
     manifest = Manifest(
         name=out.name,
         recipe=recipe.kind,

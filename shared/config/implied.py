@@ -13,6 +13,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from shared.config.overrides import KINDED, sections
+from shared.config.schema.methods import TARGETS
 from shared.config.schema.scenario import Scenario
 
 
@@ -43,7 +44,7 @@ def _implied(document: dict[str, Any], policy: Any) -> Iterator[tuple[str, dict[
                 continue
             filled = _own_defaults().get(str(section.get("kind")), {})
             if prefix and name == "policy" and isinstance(policy, dict):
-                filled = filled | {"target_accuracy": policy.get("target_accuracy")}
+                filled = filled | {key: policy.get(key) for key in TARGETS}
             for key, value in filled.items():
                 if key in section and section[key] == value:
                     yield f"{prefix}{name}.{key}", section, key

@@ -7,6 +7,7 @@ from typing import Any
 
 from shared.config.schema import scenario
 from shared.config.schema.base import Section
+from shared.config.schema.methods import inherited_targets
 from shared.config.yaml_file import parse_yaml
 from shared.errors import InputError, suggest
 
@@ -89,7 +90,7 @@ def _assign(parent: Any, parts: list[str], value: Any) -> None:
             new = dict(old)
             _assign(new, ["kind"], value)
         elif place == "policy" and isinstance(old, dict) and isinstance(value, dict):
-            new = {key: old[key] for key in ("target_accuracy",) if key in old} | value
+            new = {key: old[key] for key in inherited_targets(value) if key in old} | value
         else:
             new = copy.deepcopy(value)
         parent[place] = new

@@ -20,6 +20,7 @@ class Camera:
     def __init__(self, workload: Workload) -> None:
         self.workload, self.model = workload, SensorModel(workload.bundle)
         self._features: OrderedDict[int, Floats] = OrderedDict()
+        self._odds: dict[int, Floats] = {}
         self._threads = ThreadPoolExecutor(min(MOST_THREADS, cores()))
 
     def features(self, images: list[int]) -> Floats:
@@ -32,6 +33,14 @@ class Camera:
         while len(kept) * (features[0].nbytes + 256) > CACHE_BYTES:
             kept.popitem(last=False)
         return features
+
+    def odds(self, images: list[int]) -> Floats:
+        """The chance of each class by the sensor's classifier, as `[images, classes]`."""
+        if len(self._odds) * (4 * len(self.workload.bundle.classes) + 256) > CACHE_BYTES:
+            self._odds.clear()
+        if new := [image for image in dict.fromkeys(images) if image not in self._odds]:
+            self._odds.update(zip(new, map(self.model.classify, self.features(new)), strict=True))
+        return np.array([self._odds[image] for image in images])
 
     def _encode(self, image: int) -> Floats:
         return self.model.features(self.workload.pixels(image)).copy()

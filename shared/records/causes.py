@@ -12,6 +12,8 @@ NOTABLE = 0.2
 def explain_miss(node: Mapping[str, Any], sums: Mapping[str, float]) -> dict[str, str]:
     """A clause for each cause, by its name. `node` is from the summary, and `sums` its columns'."""
     target, frames, delivered = node["target_accuracy"], node["frames"], node["delivered"]
+    if "score" in node or node["silent"]:
+        return _explain_by_class(node, sums)
     causes, lost = {}, 1 - delivered / frames
     if lost * target > NOTABLE * (target - node["accuracy"]):
         worst = max(node["dropped"], key=node["dropped"].get)
@@ -40,3 +42,29 @@ def explain_miss(node: Mapping[str, Any], sums: Mapping[str, float]) -> dict[str
     if expected < target:
         return {"short_frames": f"its policy's frames are too short, and give {expected:.1%}"}
     return {"wrong_answers": f"its frames arrived, but only {scored:.1%} of them were right"}
+
+
+def _explain_by_class(node: Mapping[str, Any], sums: Mapping[str, float]) -> dict[str, str]:
+    """Where silence or weights count, the calibration's accuracy says nothing of the target."""
+    score, (_, at_most) = score_of(node)
+    target, causes = node["target_accuracy"], {}
+    lost = sum(node["dropped"].values()) / max(node["frames"] - node["silent"], 1)
+    if lost * target > NOTABLE * (target - score):
+        worst = max(node["dropped"], key=node["dropped"].get)
+        causes["lost_frames"] = (
+            f"{lost:.1%} of the frames not left silent were lost, most as {worst}"
+        )
+    if sums["capped"] > NOTABLE * node["frames"]:
+        causes["budget"] = f"the budget cut {sums['capped'] / node['frames']:.0%} of frames short"
+    if causes or at_most >= target:
+        return causes or {"chance": "it is within sampling error of the target"}
+    return {
+        "wrong_answers": "the target is beyond this model and policy, or the model is surer of "
+        "these images than it should be"
+    }
+
+
+def score_of(node: Mapping[str, Any]) -> tuple[float, tuple[float, float]]:
+    """What the target is a level of, and its interval: accuracy, unless it weighs the classes."""
+    name = "score" if "score" in node else "accuracy"
+    return node[name], node[f"{name}_interval"]

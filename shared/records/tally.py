@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from shared.config.schema.methods import PolicySpec
 from shared.config.schema.scenario import Node, Scenario
 from shared.records.causes import explain_miss
 from shared.records.columns import COLUMNS, Frames
 from shared.records.folder import FORMAT_VERSION
 from shared.records.lifetime import Lifetimes
+from shared.records.weighted import Weighted
 from shared.signals import SNR_GRID_DB, Floats
 from shared.statistics import class_figures, independent_trials, wilson_interval
 
@@ -35,18 +37,21 @@ class Totals:
         self.sums: dict[str, float] = dict(zip(SUMS, sums.tolist(), strict=True))
         self.frames, self.correct = int(self.sums["frames"]), int(self.sums["correct"])
         self.statuses, self.latencies = counts["status"], counts["latency"]
-        self._labels, self._hits = counts["label"], counts["hit"]
+        self.labels, self.hits = counts["label"], counts["hit"]
         self.energy_j: float = sum(self.sums[name] for name in ENERGIES.values())
 
     def describe(self, independent_frames: float) -> dict[str, Any]:
         """Its part of the summary. The interval is that of so many independent frames."""
-        accuracy, classes = _ratio(self.correct, self.frames), sorted(self._labels)
-        by_class = ([counts[name] for name in classes] for counts in (self._hits, self._labels))
+        accuracy, classes = _ratio(self.correct, self.frames), sorted(self.labels)
+        by_class = ([counts[name] for name in classes] for counts in (self.hits, self.labels))
         return {
             "frames": self.frames,
             "delivered": self.statuses["delivered"],
+            "silent": self.statuses["silent"],
             "dropped": {
-                cause: n for cause, n in sorted(self.statuses.items()) if cause != "delivered"
+                cause: n
+                for cause, n in sorted(self.statuses.items())
+                if cause not in ("delivered", "silent")
             },
             "accuracy": accuracy,
             "accuracy_interval": None
@@ -86,6 +91,8 @@ class Tally:
         self._index = {node.name: node.index for node in self._nodes}
         self._sums = np.zeros((len(SUMS), len(self._nodes)))
         self._lifetimes = Lifetimes(scenario, self._nodes)
+        weighs = self._scenario.policy.weights or any(node.policy.weights for node in self._nodes)
+        self._weighted = Weighted() if weighs else None
         self._counts: dict[str, Counter[tuple[int, Any]]] = defaultdict(Counter)
         self._images: set[str] = set()
         self._shown: Counter[str] = Counter()  # this and the next are by group of related images
@@ -113,6 +120,8 @@ class Tally:
             pairs = zip(nodes[chosen].tolist(), values[chosen].tolist(), strict=True)
             self._counts[name].update(pairs)
         self._lifetimes.add(nodes, frames)
+        if self._weighted:
+            self._weighted.add(frames)
         self._images.update(frames["image"].tolist())
         self._shown.update(frames["group"].tolist())
         self._right.update(frames["group"][right].tolist())
@@ -140,7 +149,7 @@ class Tally:
             node.name: self._describe_node(node, Totals(sums, counts), floor, not faults)
             for node, sums, counts in zip(self._nodes, self._sums.T, own, strict=True)
         }
-        verdicts = [node["target_met"] for node in nodes.values() if node["frames"]]
+        verdicts = [node["target_met"] for node in nodes.values() if node["target_met"] is not None]
         return {
             "format_version": FORMAT_VERSION,
             "complete": not faults,
@@ -149,7 +158,9 @@ class Tally:
             "distinct_images": len(self._images),
             "image_groups": len(self._shown),
             "target_accuracy": self._scenario.policy.target_accuracy,
+            **self._score(self._scenario.policy, whole, 1),
             "target_met": bool(verdicts) and all(verdicts) and not faults,
+            "silence": sorted({g.silence for g in self._scenario.nodes if g.silence is not None}),
             "radio_limits": self._limits(nodes),
             **details,
             "nodes": nodes,
@@ -166,15 +177,24 @@ class Tally:
             }
         )
 
+    def _score(self, policy: PolicySpec, totals: Totals, burst: int) -> dict[str, Any]:
+        """Empty, unless the target weighs the classes."""
+        if not (self._weighted and policy.weights):
+            return {}
+        return self._weighted.describe(policy, totals.hits, totals.labels, burst)
+
     def _describe_node(
         self, node: Node, totals: Totals, floor: float, complete: bool
     ) -> dict[str, Any]:
         target = node.policy.target_accuracy
         met = totals.correct >= target * totals.frames - 1e-9 if totals.frames else None
+        if scored := self._score(node.policy, totals, burst := node.group.burst):
+            met = None if scored["score"] is None else scored["score"] >= target - 1e-9
         described = {
             "target_accuracy": target,
+            **scored,
             "target_met": met,
-            **totals.describe(1 / (1 / max(totals.frames, 1) + floor)),
+            **totals.describe(1 / (burst / max(totals.frames, burst) + floor)),
             **self._lifetimes.describe(node, totals.frames, totals.sums["idle_energy_j"], complete),
         }
         missed = complete and met is False

@@ -5,6 +5,7 @@ from typing import Any
 
 from shared.errors import printable
 from shared.memory import size_text
+from shared.records.causes import score_of
 from shared.statistics import describe_classes
 
 MOST_NODES = 12
@@ -24,19 +25,22 @@ COLUMNS = (
 def node_verdict(node: dict[str, Any]) -> str:
     if not node["frames"]:
         return "no frames"
-    target = f"{100 * node['target_accuracy']:g}%"
+    target, (score, interval) = f"{100 * node['target_accuracy']:g}%", score_of(node)
+    if score is None:
+        return f"no frames for the {node['target_measure']}"
+    found = f", with {score:.1%} {node['target_measure']}" if "score" in node else ""
     if node["target_met"]:
-        return f"{target} met"
-    near = node["accuracy_interval"][1] >= node["target_accuracy"]
-    return f"{target} missed" + (", within sampling error" if near else "")
+        return f"{target} met{found}"
+    near = interval[1] >= node["target_accuracy"]
+    return f"{target} missed{found}" + (", within sampling error" if near else "")
 
 
 def headline(summary: dict[str, Any]) -> str:
     if not summary["complete"]:
         return f"INCOMPLETE: {'; '.join(summary['faults'])}."
-    nodes = [node for node in summary["nodes"].values() if node["frames"]]
+    nodes = [node for node in summary["nodes"].values() if node["target_met"] is not None]
     if not nodes:
-        return "No frame was due."
+        return "No frame counted for the target." if summary["frames"] else "No frame was due."
     missed = [node for node in nodes if not node["target_met"]]
     if not missed:
         met = "Target met by every node" if len(nodes) > 1 else "Target met"
@@ -52,7 +56,8 @@ def _reservation(summary: dict[str, Any]) -> str:
     if len(recall) < 2:
         return ""
     doubts, weakest = [], min(recall, key=recall.get)
-    if (guess := summary["commonest_class_accuracy"]) >= summary["target_accuracy"]:
+    guess = summary["commonest_class_accuracy"]
+    if guess >= summary["target_accuracy"] and "score" not in summary:
         doubts.append(f"always guessing {summary['commonest_class']} would score {guess:.1%}")
     if recall[weakest] < 0.5:
         doubts.append(f"the recall of {weakest} is {recall[weakest]:.0%}")
@@ -77,7 +82,7 @@ def table_row(name: str, totals: dict[str, Any]) -> tuple[str, ...]:
     return (
         name,
         f"{totals['frames']:,}",
-        f"{totals['frames'] - totals['delivered']:,}",
+        f"{sum(totals['dropped'].values()):,}",
         f"{totals['accuracy']:.1%}",
         "{:.1%} to {:.1%}".format(*totals["accuracy_interval"]),
         f"{totals['mean_symbols']:,.1f}",
@@ -138,9 +143,21 @@ def remarks(summary: dict[str, Any]) -> list[str]:
             f"Pictures: PSNR {summary['mean_psnr_db']:.2f} dB{ssim}, over {pictures:,} frames. "
             "A lost one scores as plain grey."
         )
+    default = " or ".join(summary.get("silence", ()))
+    if silent := summary.get("silent"):
+        meaning = f", and the edge takes them for {default}" * bool(default)
+        lines.append(f"{silent:,} frames ({silent / summary['frames']:.1%}) were silent{meaning}.")
+    if summary.get("score") is not None:
+        low, high = summary["score_interval"]
+        lines.append(
+            f"Over all nodes, the {summary['target_measure']} is {summary['score']:.1%} "
+            f"(95% interval {low:.1%} to {high:.1%})."
+        )
     if summary["dropped"]:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in summary["dropped"].items())
-        lines.append(f"Lost frames count as wrong: {causes}.")
+        lines.append(
+            f"Lost frames {'look like silence' if default else 'count as wrong'}: {causes}."
+        )
     lines += [f"The limit behind {limit}" for limit in summary.get("radio_limits", ())]
     if "backlog" in summary["dropped"]:
         lines.append("Backlog is frames for which the run had no airtime left: an overload.")
@@ -160,7 +177,7 @@ def remarks(summary: dict[str, Any]) -> list[str]:
 
 def worst_first(summary: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     return sorted(
-        summary["nodes"].items(), key=lambda n: (n[1]["accuracy"] or 0) - n[1]["target_accuracy"]
+        summary["nodes"].items(), key=lambda n: (score_of(n[1])[0] or 0) - n[1]["target_accuracy"]
     )
 
 

@@ -109,6 +109,10 @@ class Scheme(ABC):
         """Encode an image that has been resized for the model, uint8 `[size, size, channels]`."""
         raise InputError(f"{type(self).__name__} needs an `encode` or a `menu`.")
 
+    def odds(self, camera: Camera, images: list[int]) -> Floats | None:
+        """Each class's chance as `[frames, classes]`, if the sensor's work gives that."""
+        return None
+
     def menu(self, camera: Camera, images: list[int], grants: list[Grant]) -> Menu:
         """`encode` for a batch. `images` index the camera's workload, one for each grant."""
         whole = list(map(self.encode, map(camera.workload.pixels, images), grants))

@@ -62,5 +62,10 @@ def _check_pairing(scheme: Scheme, node: Node) -> None:
             )
     elif policy.reads_table and np.isnan(scheme.table(0)[0, 0]):
         raise InputError(f"'{policy.kind}' goes by accuracy, and {name} has no `table`.")
+    elif policy.weights and (policy.ignores_weights or policy.holds(False)):
+        raise InputError(
+            f"this '{policy.kind}' policy cannot steer by the {policy.measure}. Use pssg, and let "
+            "it choose for every frame."
+        )
     elif policy.must_pause and not scheme.can_pause:
         raise InputError(f"this model scales each frame as a whole, so it cannot be {policy.kind}.")

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from shared.bundle import BACKBONE, HEAD
 from shared.config.schema import methods
 from shared.config.schema.scenario import Node
@@ -38,8 +36,11 @@ class Label(Scheme):
     def blind_table(self) -> Floats:
         return self._code.accuracy(self._code.arrival(self._nested, blind=True), self._clean)
 
+    def odds(self, camera: Camera, images: list[int]) -> Floats:
+        return camera.odds(images)
+
     def menu(self, camera: Camera, images: list[int], grants: list[Grant]) -> Menu:
-        chances = np.array([self.model.classify(image) for image in camera.features(images)])
+        chances = self.odds(camera, images)
 
         def take(lengths: Sequence[int]) -> list[Payload]:
             sent = zip(lengths, chances.argmax(1), strict=True)

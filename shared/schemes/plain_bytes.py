@@ -35,19 +35,13 @@ class Label(ByteScheme):
         self.size = ((count - 1).bit_length() + 7) // 8
         self.words = [label.to_bytes(self.size, "big") for label in range(count)]
         self._verdicts = {word: Verdict(label) for label, word in enumerate(self.words)}
-        self._odds: dict[int, Floats] = {}
 
     @property
     def macs(self) -> int:
         return self.model.bundle.manifest.backbone_macs
 
     def odds(self, camera: Camera, images: list[int]) -> Floats:
-        """The sensor's chance of each class, as `[frames, classes]`."""
-        if len(self._odds) * (4 * len(self.words) + 256) > CACHE_BYTES:
-            self._odds.clear()
-        if new := [image for image in dict.fromkeys(images) if image not in self._odds]:
-            self._odds.update(zip(new, map(self.model.classify, camera.features(new)), strict=True))
-        return np.array([self._odds[image] for image in images])
+        return camera.odds(images)
 
     def offer(self, camera: Camera, images: list[int]) -> Offer:
         odds = self.odds(camera, images)

@@ -36,6 +36,9 @@ class Semantic(Scheme):
     def table(self, pilots: int) -> Floats:
         return self.model.bundle.table.with_pilots(pilots)
 
+    def odds(self, camera: Camera, images: list[int]) -> Floats:
+        return camera.odds(images)
+
     def menu(self, camera: Camera, images: list[int], grants: list[Grant]) -> Menu:
         estimates_db = np.array([grant.snr_estimate_db for grant in grants])
         codes, chances = self.model.encode(camera.features(images), estimates_db)

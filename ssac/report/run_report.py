@@ -64,6 +64,7 @@ def _chart_data(
     hungry = sorted(active, key=lambda n: -sum(nodes[n]["energy_j"].values()) / nodes[n]["frames"])[
         :MOST_BARS
     ]
+    silent = [("silent", summary["silent"])] if summary.get("silent") else []
     classes = sorted({name for pair in digest.confusion for name in pair})
     return {
         "nodes": [
@@ -91,7 +92,7 @@ def _chart_data(
                 for part in summary["energy_j"]
             },
         },
-        "outcomes": [["delivered", summary["delivered"]], *summary["dropped"].items()],
+        "outcomes": [["delivered", summary["delivered"]], *silent, *summary["dropped"].items()],
         "confusion": {
             "classes": classes,
             "counts": [[digest.confusion[a, b] for b in classes] for a in classes],

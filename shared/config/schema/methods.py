@@ -1,10 +1,20 @@
 """Policies, which choose a frame's length, and schemes, which turn an image into symbols."""
 
+from collections.abc import Collection
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from shared.config.schema.base import BY_KIND, Custom, Kind, shorthand
+
+# The keys that make up a target: its level, and the classes that count.
+_LEVEL, _CLASSES = ("target_accuracy",), ("target_class", "class_weights")
+TARGETS = _LEVEL + _CLASSES
+
+
+def inherited_targets(given: Collection[str]) -> list[str]:
+    """The keys that a policy takes from the one that it replaces, if it gives these itself."""
+    return [key for keys in (_LEVEL, _CLASSES) if set(keys).isdisjoint(given) for key in keys]
 
 
 class _Policy(Kind):
@@ -15,9 +25,16 @@ class _Policy(Kind):
     # Whether its length changes from frame to frame, and whether it keeps a medium's budget.
     varies: ClassVar[bool] = True
     keeps_budget: ClassVar[bool] = False
+    # Whether it would steer by plain accuracy, though its target weighed the classes.
+    ignores_weights: ClassVar[bool] = False
 
     target_accuracy: float = Field(
         0.9, gt=0, le=1, description="Over all the frames due from a node."
+    )
+
+    target_class: str | None = Field(None, description="Makes the target this class's recall.")
+    class_weights: dict[str, Annotated[float, Field(ge=0, le=1e6)]] = Field(
+        {}, description="`{class: weight, ...}` of frames in the target. Other classes weigh 1."
     )
 
     @field_validator("target_accuracy", mode="before")
@@ -29,10 +46,33 @@ class _Policy(Kind):
             return float(value[:-1]) / 100
         return value
 
+    @model_validator(mode="after")
+    def _check_weights(self) -> Self:
+        if self.target_class is not None and self.class_weights:
+            raise ValueError("give target_class or class_weights, and not both")
+        return self
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Of the classes that the target names. It is empty for plain accuracy."""
+        return self.class_weights if self.target_class is None else {self.target_class: 1.0}
+
+    @property
+    def other_weight(self) -> float:
+        """Of each class that the target does not name."""
+        return float(self.target_class is None)
+
+    @property
+    def measure(self) -> str:
+        """What `target_accuracy` is a level of, in words."""
+        if self.target_class is not None:
+            return f"recall of {self.target_class}"
+        return "weighted accuracy" if self.class_weights else "accuracy"
+
     @property
     def is_only_a_target(self) -> bool:
         """Whether it asks for nothing that a scheme which sizes its own frames would ignore."""
-        return self.model_dump() == Pssg(target_accuracy=self.target_accuracy).model_dump()
+        return self.model_dump(exclude={*TARGETS}) == Pssg().model_dump(exclude={*TARGETS})
 
     def edge_half(self) -> str | Custom:
         """The class that answers its pauses, as `module:Class` or from a plugin."""
@@ -55,6 +95,7 @@ class _Planning(_Policy):
     )
 
     def holds(self, pays: bool) -> bool:
+        pays &= not self.weights  # a plan cannot give one class longer frames than another
         return self.replan == "rarely" or (self.replan == "auto" and (pays or self.must_pause))
 
 
@@ -86,7 +127,7 @@ class Incremental(_Aiming):
     """Sends a short prefix, and more for as long as the edge asks."""
 
     home = "sensor_node.policies:Incremental"
-    pauses = must_pause = True
+    pauses = must_pause = ignores_weights = True
     kind: Literal["incremental"] = "incremental"
     step_db: float = Field(
         -3.0, ge=-30, le=30, description="The least SNR times symbols that one round should bring."
@@ -100,6 +141,7 @@ class TableLookup(_Planning):
     """The paper's eq. 9: the shortest length whose tabled accuracy meets the target."""
 
     home = "sensor_node.policies:TableLookup"
+    ignores_weights = True
     kind: Literal["table"] = "table"
     margin_db: float = Field(0.0, ge=-30, le=50, description="Taken off the SNR estimate first.")
 

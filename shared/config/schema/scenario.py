@@ -11,7 +11,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from shared.config.schema.base import MAX_SECONDS, Point, Seconds, Section
 from shared.config.schema.hardware import Battery, HardwareSpec, Npu
 from shared.config.schema.links import LinkSpec, MobilitySpec, RadioLink
-from shared.config.schema.methods import PolicySpec, Pssg, SchemeSpec, Semantic
+from shared.config.schema.methods import PolicySpec, Pssg, SchemeSpec, Semantic, inherited_targets
 from shared.config.schema.network import (
     Burst,
     Dedicated,
@@ -48,6 +48,9 @@ class NodeGroup(Section):
     )
     mix: Mix = Field(
         {}, description="`{class: share, ...}` of its frames. Other classes share what is left."
+    )
+    silence: str | None = Field(
+        None, description="The class that the edge assumes when no packet comes."
     )
     link: LinkSpec = Field(description="The link to the edge.")
     mobility: MobilitySpec | None = Field(None, description="Where the node is.")
@@ -263,9 +266,10 @@ class Scenario(Section):
         """A node's own policy has the scenario's target, unless it names one."""
 
         def inherit(node: NodeGroup) -> NodeGroup:
-            if (own := node.policy) is None or "target_accuracy" in own.model_fields_set:
+            if (own := node.policy) is None:
                 return node
-            values = dict(own) | {"target_accuracy": info.data["policy"].target_accuracy}
+            keys = inherited_targets(own.model_fields_set)
+            values = dict(own) | {key: getattr(info.data["policy"], key) for key in keys}
             # Unlike `model_copy`, this leaves the target marked as not given.
             policy = type(own).model_construct(own.model_fields_set, **values)
             return node.model_copy(update={"policy": policy})
@@ -297,6 +301,8 @@ class Scenario(Section):
     def _check_radios(self) -> Self:
         for group, phy in zip(self.nodes, self.phys, strict=True):
             phy.chip_w(group.link.tx_power_dbm)
+            if group.silence is not None and not phy.carries_bytes:
+                raise ValueError(f"'{group.name}' has 'silence', which needs a packet radio as phy")
             if not isinstance(self.medium, phy.media):
                 usable = " or ".join(kind.model_fields["kind"].default for kind in phy.media)
                 raise ValueError(
