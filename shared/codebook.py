@@ -104,9 +104,7 @@ class Codebook:
         each row must run on with noise alone, and its length is any of the code's that fits.
         """
         if lengths is None:
-            # One symbol fits every word alike, so as a guess it could only blur the rest.
-            fitting = [n for n in self.lengths if 1 < n <= received.shape[1]]
-            return self._decode(received, fitting or self.lengths[:1])
+            return self._decode(received, [n for n in self.lengths if n <= received.shape[1]])
         told = np.broadcast_to(lengths, len(received))
         return self._decode(received, np.unique(told).tolist(), told)
 

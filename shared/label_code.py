@@ -63,8 +63,8 @@ def _crowding(prefixes: NDArray[Any]) -> NDArray[Any]:
 
 
 def nested_design(classes: int) -> Symbols:
-    """The first two symbols share their power, as one alone carries nothing without a phase."""
-    return design(classes, tuple(LENGTHS[1:]))
+    """Codewords whose prefixes are good at all of `LENGTHS`."""
+    return design(classes, tuple(LENGTHS))
 
 
 def measure_arrival(codebook: Codebook, blind: bool, trials: int) -> Floats:
@@ -76,7 +76,7 @@ def measure_arrival(codebook: Codebook, blind: bool, trials: int) -> Floats:
         key = stream(len(words), "label", length)
         received = complex_normal(key, np.arange(trials * width)).reshape(trials, width)
         noise, errors = received[:, :length].copy(), [1 - 1 / len(words)]
-        for energy in _ENERGIES.tolist() if length > 1 else ():
+        for energy in _ENERGIES.tolist():
             received[:, :length] = noise + (energy / length) ** 0.5 * words[labels]
             guesses = codebook.decode(received, None if blind else length).chances.argmax(1)
             errors.append(min(errors[-1], float(np.mean(guesses != labels))))

@@ -17,8 +17,8 @@ Floats = NDArray[np.floating[Any]]
 SNR_GRID_DB = np.arange(-25.0, 26.0)
 _LOWEST_DB = float(SNR_GRID_DB[0])
 
-# The lengths of compact codes, in symbols.
-LENGTHS = [*range(1, 13), 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96, 128]
+# The lengths of compact codes, in symbols. One alone has no phase to go by, and carries nothing.
+LENGTHS = [*range(2, 13), 14, 16, 20, 24, 28, 32, 40, 48, 56, 64, 80, 96, 128]
 
 
 def from_db(value_db: ArrayLike) -> Floats:

@@ -27,9 +27,7 @@ def test_shipped_models_are_whole_small_and_name_no_folder():
     for name in shipped_models():
         bundle = Bundle(name)
         assert "/" not in bundle.manifest.run_data
-        assert not any(
-            b"site-packages" in bundle.read(file) for file in Bundle("fashion").manifest.checksums
-        )
+        assert not any(b"site-packages" in bundle.read(file) for file in bundle.manifest.checksums)
 
 
 @pytest.mark.parametrize("name", Bundle("fashion").manifest.checksums)

@@ -69,10 +69,9 @@ def test_the_label_is_a_fair_rival_and_not_knowing_the_length_has_a_cost(name):
     known, blind = np.array(table.accuracy[0]), np.array(table.blind)
     label = code.accuracy(code.arrival(nested=False), table.clean_accuracy)
     assert np.all(label > known - 0.025)
-    assert np.all(blind[:, 1:] < known[:, 1:] + 0.025)
+    assert np.all(blind < known + 0.025)
     assert blind[ZERO_DB, LENGTHS.index(8)] < known[ZERO_DB, LENGTHS.index(8)] - 0.03
     assert known[ZERO_DB, LENGTHS.index(10)] > 0.97 * table.clean_accuracy
-    assert known[-1, 0] == pytest.approx(0.1, abs=0.02)  # one symbol has no phase to go by
 
 
 @pytest.mark.parametrize("snr", [1e-6, 1.0, 1e12])

@@ -12,7 +12,7 @@ EXAMPLES = ssac_home.ROOT / "examples"
 def test_the_learned_code_has_unit_power_at_every_length():
     camera = fashion_camera()
     codes, _ = camera.model.encode(camera.features(list(range(9))), np.linspace(-30, 30, 9))
-    for length in LENGTHS[1:]:
+    for length in LENGTHS:
         assert np.mean(np.abs(codes[:, :length]) ** 2, axis=1) == pytest.approx(1, abs=1e-4)
 
 

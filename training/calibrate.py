@@ -29,6 +29,7 @@ def measure_table(trial: Trial, clean_accuracy: float, seed: int) -> tuple[Table
     # A fading link averages over many rows, so some pages need fewer draws. A codebook is so quick
     # that it can have more.
     few, most = max(1, draws // 2), draws if pilots else 4 * draws
+    untold = max(1, round(draws * blind_effort(int(trial.labels.max()) + 1)))
     known, piloted, blind, overconfidence = [], [], [], []
     for index in steps("Calibrating", len(SNR_GRID_DB)):
         snr_db = SNR_GRID_DB[index]
@@ -36,7 +37,7 @@ def measure_table(trial: Trial, clean_accuracy: float, seed: int) -> tuple[Table
         overconfidence.append(_overconfidence_sums(trial, snr_db, few, seed + 1))
         piloted.append([trial.outcomes(snr_db, few, seed, n).mean(0) for n in pilots])
         if not pilots:
-            blind.append(trial.outcomes(snr_db, 2 * draws, seed, blind=True).mean(0))
+            blind.append(trial.outcomes(snr_db, untold, seed, blind=True).mean(0))
     outcomes = np.stack(known, axis=1)
     pages = {0: outcomes.mean(0)} | dict(zip(pilots, np.swapaxes(piloted, 0, 1), strict=True))
     table = Table(
@@ -48,6 +49,11 @@ def measure_table(trial: Trial, clean_accuracy: float, seed: int) -> tuple[Table
         blind=_rising(np.array(blind)).round(4).tolist() if blind else [],
     )
     return table, outcomes
+
+
+def blind_effort(classes: int) -> float:
+    """A share of the usual draws, since finding the length costs time for each class."""
+    return 10 / max(10, classes)
 
 
 def _rising(page: Floats) -> Floats:

@@ -12,7 +12,7 @@ from shared.errors import InputError
 from shared.label_code import TRIALS, fresh_label_code
 from shared.shipped import NAMED
 from shared.statistics import class_figures, mean_interval
-from training.calibrate import FRAMES_PER_CELL
+from training.calibrate import FRAMES_PER_CELL, blind_effort
 from training.corpus import Corpus, class_weights
 from training.recipes import Product, Recipe
 from training.work import Work, read_claim
@@ -99,7 +99,8 @@ def write_bundle(manifest: Manifest, table: Table, contents: dict[str, bytes], o
     """Add the table and the label code, and then the manifest, which marks the bundle whole."""
     contents = contents | {files.TABLE: table.model_dump_json().encode()}
     if len(manifest.classes) > 1:
-        trials = max(TRIALS, 2 * min(4 * table.images, FRAMES_PER_CELL))
+        usual = 2 * min(4 * table.images, FRAMES_PER_CELL)
+        trials = max(TRIALS, round(usual * blind_effort(len(manifest.classes))))
         contents[files.LABEL] = save(fresh_label_code(len(manifest.classes), trials).tensors())
     checksums = {name: checksum(content) for name, content in contents.items()}
     manifest = manifest.model_copy(

@@ -17,12 +17,10 @@ PLAIN_SYMBOLS = 12
 def constant_power(code: Tensor) -> Tensor:
     """Scale each stretch between two lengths of `[batch, symbols, 2]` to mean power 1.
 
-    A prefix is then the same whatever follows it. The first two symbols share their power, as one
-    alone carries nothing without a phase.
+    A prefix is then the same whatever follows it.
     """
-    ends = LENGTHS[1:]
-    stretch = torch.tensor([sum(end <= index for end in ends) for index in range(ends[-1])])
-    members = nn.functional.one_hot(stretch, len(ends)).float()
+    stretch = torch.tensor([sum(end <= index for end in LENGTHS) for index in range(LENGTHS[-1])])
+    members = nn.functional.one_hot(stretch, len(LENGTHS)).float()
     power = code.square().sum(2) @ (members / members.sum(0))
     return code * torch.rsqrt(power + 1e-12).index_select(1, stretch)[..., None]
 

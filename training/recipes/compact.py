@@ -24,7 +24,7 @@ FROM_SCRATCH = Plan(SMALL, resolution=28, epochs=8.0, learning_rate=4e-3)
 
 @dataclass(frozen=True, kw_only=True)
 class Compact(WholeBackbone):
-    """Code a classifier's evidence in 1 to 128 symbols.
+    """Code a classifier's evidence in 2 to 128 symbols.
 
     It tunes MobileNetV3-Large at 128 px for 6 epochs. With few images and no --epochs, it also
     tries a frozen backbone, EfficientNet-B0 at 224 px unless you name one, and keeps the better.

@@ -16,7 +16,7 @@ ERROR_WEIGHT = 10
 # Codewords start near their best, where larger steps would only shake them.
 WORD_RATE, RATE = 0.005, 0.02
 
-_ENDS = torch.tensor(LENGTHS[1:])
+_ENDS = torch.tensor(LENGTHS)
 _PREFIXES = torch.arange(LENGTHS[-1]) < _ENDS[:, None]
 
 
