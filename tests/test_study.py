@@ -115,7 +115,7 @@ def test_another_target_needs_no_new_run_and_leaves_no_old_figure(study, tmp_pat
     assert ssac.sweep(STUDY | {"compare_at": {"accuracy": 1}}, folder).costs.energy_j.isna().all()
     assert times == {path: path.stat().st_mtime_ns for path in times}
     assert not (folder / "cost_channel_uses.pdf").exists()
-    assert "In 2 none reaches the target" in (folder / "report.html").read_text()
+    assert "At 100% accuracy, none reaches the target." in (folder / "report.html").read_text()
     shutil.rmtree(folder / "points")
     assert "32 of 32 points not run" in sweep_report.write_report(folder).read_text()
 

@@ -1,6 +1,6 @@
 description: Which policy is cheapest at equal accuracy, on a slowly fading link?
 scenario:
-  duration_s: 100
+  duration_s: 200
   nodes:
     - name: camera
       fps: 10
@@ -8,13 +8,13 @@ scenario:
 variants:
   fixed:
     policy: fixed
-    grid: {policy.symbols: [1, 2, 3, 4, 6, 8, 12, 16, 20, 28]}
+    grid: {policy.symbols: [4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 48]}
   table:
     policy: table
-    grid: {policy.target_accuracy: [0.75, 0.82, 0.86, 0.88, 0.9]}
+    grid: {policy.target_accuracy: [0.8, 0.86, 0.88, 0.91]}
   pssg:
     policy: pssg
-    grid: {policy.target_accuracy: [0.82, 0.85, 0.87, 0.9]}
+    grid: {policy.target_accuracy: [0.82, 0.86, 0.88]}
 grid:
   nodes.camera.link.snr_db: [0, 4, 8]
 compare_at: {accuracy: 0.88}

@@ -8,7 +8,7 @@ from shared.errors import printable
 from ssac.report.study_tables import Entry, Sheet
 
 # A float cannot break across pages, so a longer table becomes several.
-ROWS_A_PAGE = 54
+ROWS_A_PAGE = 45
 COLUMN_CHARACTERS = 62
 
 
@@ -46,7 +46,7 @@ def as_latex(sheet: Sheet) -> str:
             rf"\begin{{{kind}}}[tp]\centering\footnotesize\setlength{{\tabcolsep}}{{4pt}}",
             rf"\caption{{{escape(sheet.caption)}{' Continued.' if first else ''}}}"
             + ("" if first else rf"\label{{tab:{sheet.name}}}"),
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{aligns}}}\toprule",
             rf"{header} \\ \midrule",
         ]

@@ -28,23 +28,21 @@ class Answer(NamedTuple):
 
 
 class _Finding(NamedTuple):
-    """One condition's sentence, and its winner if there is one beyond chance."""
+    """One condition's sentence, and the rivals that may be its best: one, if beyond chance."""
 
     sentence: str
-    winner: str | None = None
-    settled: bool = True  # false if nothing there could be judged
+    winners: tuple[str, ...] = ()
 
 
 def answer(tables: Tables) -> Answer:
     """Rivals are ranked only at equal quality or at equal bandwidth."""
     plan, measured = tables.plan, tables.results[tables.results["seeds"] > 0]
     if len(tables.costs):
-        found = _tally(
-            tables, tables.costs, f"At {at_target(tables)}", "takes the fewest channel uses"
-        )
+        lead, claim = f"At {at_target(tables)}", "the fewest channel uses are taken by"
+        found = _tally(tables, tables.costs, lead, claim, "none reaches the target")
     elif BANDWIDTH in plan.conditions and "standing" in measured:
-        claim = f"has the best {lower_words(tables.quality)}"
-        found = _tally(tables, measured, "At equal bandwidth", claim)
+        claim = f"the best {lower_words(tables.quality)} comes from"
+        found = _tally(tables, measured, "At equal bandwidth", claim, "there is nothing to compare")
     else:
         found = _targets(tables, measured.to_dict("records"))
     causes = Counter(cause == NOT_RUN for _, cause in tables.failures)
@@ -58,25 +56,26 @@ def answer(tables: Tables) -> Answer:
     return Answer(f"INCOMPLETE: {', and '.join(gaps)}.", [f"So far: {found[0]}", *found[1]], False)
 
 
-def _tally(tables: Tables, table: object, lead: str, claim: str) -> Answer:
+def _tally(tables: Tables, table: object, lead: str, claim: str, void: str) -> Answer:
     plan, judge = tables.plan, _cheapest if table is tables.costs else _best
     findings = {
         plan.in_words(plan.conditions, labels): judge(tables, rows.to_dict("records"))
         for labels, rows in groups(table, plan.conditions)
     }
-    every, good = list(findings.values()), any(each.settled for each in findings.values())
+    every, good = list(findings.values()), any(each.winners for each in findings.values())
     if len(every) == 1:
         return Answer(f"{lead}, {every[0].sentence}", [], good)
-    wins = Counter(each.winner for each in every if each.winner).most_common()
-    close = sum(each.settled and not each.winner for each in every)
-    blank = sum(not each.settled for each in every)
-    parts = [f"{name} in {count}" for name, count in wins[1:]]
-    if wins:
-        share = "all" if wins[0][1] == len(every) else f"{wins[0][1]} of"
-        parts.insert(0, f"{wins[0][0]} {claim} in {share} {len(every)} conditions")
-    headline = f"{lead}, {_listed(parts) or 'no rival wins beyond doubt'}."
-    headline += f" In {close} there is no clear winner." * bool(close and wins)
-    headline += f" In {blank} none reaches the target." * bool(blank)
+    wins = Counter(each.winners for each in every if each.winners).most_common()
+    parts = [
+        f"{' or '.join(names)}{' (too close to call)' * (len(names) > 1)} in {count}"
+        + f" of {len(every)} conditions" * (not place)
+        for place, (names, count) in enumerate(wins[:3])
+    ]
+    headline = f"{lead}, {claim} {_listed(parts)}."
+    if rest := sum(count for _, count in wins[3:]):
+        headline += f" Others lead in {rest}."
+    if blank := sum(not each.winners for each in every):
+        headline = f"{headline} In {blank}, {void}." if wins else f"{lead}, {void}."
     lines = [f"{condition}: {each.sentence}" for condition, each in findings.items()]
     return Answer(headline, lines, good)
 
@@ -100,17 +99,17 @@ def _cheapest(tables: Tables, rows: list[Row]) -> _Finding:
 
     priced = [row for row in rows if not math.isnan(row["channel_uses"])]
     if not priced:
-        return _Finding("no setting that was tried reaches the target.", settled=False)
+        return _Finding("no setting that was tried reaches the target.")
     best, *others = sorted(priced, key=lambda row: row["channel_uses"])
-    clear = not any(map(having, _DOUBTS))
-    verb = "is cheapest, with" if clear and others else "takes"
+    leading = [r for r in rows if r is best or r["channel_uses_verdict"] in _DOUBTS]
+    verb = "is cheapest, with" if len(leading) == 1 and others else "takes"
     sentence = f"{_name(tables, best)} {verb} {cost(best)} channel uses a frame"
     if against := _listed(f"{cost(row)} for {_name(tables, row)}" for row in others[:3]):
         sentence += f", against {against}"
     remarks = _DOUBTS | {frontier.NOT_REACHED: "short of the target"}
     for verdict, remark in remarks.items():
         sentence += f". {remark.capitalize()}: {having(verdict)}" if having(verdict) else ""
-    return _Finding(f"{sentence}.", _name(tables, best) if clear else None)
+    return _Finding(f"{sentence}.", tuple(_name(tables, row) for row in leading))
 
 
 def _best(tables: Tables, rows: list[Row]) -> _Finding:
@@ -128,9 +127,8 @@ def _best(tables: Tables, rows: list[Row]) -> _Finding:
         f"{levels[1]} for {_name(tables, second)}."
     )
     tied = _listed(_name(tables, row) for row in ranked if row["standing"] == "tied")
-    if tied:
-        return _Finding(f"{sentence} Within chance of it: {tied}.")
-    return _Finding(sentence, _name(tables, best))
+    leading = tuple(_name(tables, row) for row in ranked if row["standing"] != "worse")
+    return _Finding(f"{sentence} Too close to call: {tied}." if tied else sentence, leading)
 
 
 def _targets(tables: Tables, rows: list[Row]) -> Answer:
