@@ -21,7 +21,8 @@ def sums_of(right, cost, frames=1, labels=None, per_group=1):
     index = pandas.MultiIndex.from_arrays(
         [seed, image // per_group, image, label], names=["seed", "group", "image", "label"]
     )
-    columns = {"correct": right.ravel(), "frames": frames, "channel_uses": cost * frames}
+    columns = {"correct": right.ravel(), "channel_uses": cost * frames}
+    columns |= {"frames": frames, "has_correct": frames}
     return pandas.DataFrame(columns, index)
 
 

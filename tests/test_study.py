@@ -195,7 +195,7 @@ TARGETS = {"grid": {"policy.target_accuracy": [0.8, 0.9]}}
         ({"variants": {"A": {"seed": 3}}}, "under 'seeds'"),
         ({"variants": {"A": {"grid": {"policy.symbols": 4}}}}, "variants.A.grid.policy.symbols"),
         ({"variants": {"A": {"Policy": "table"}}, "grid": {"policy": ["pssg"]}}, "varies policy"),
-        ({"variants": {"A": TARGETS}}, "Say where to compare them"),
+        ({"variants": {"A": TARGETS}}, "say at what quality"),
         ({"grid": {"policy": {"kind": "fixed", "symbols": 4}}}, "a grid takes a list"),
         ({"grid": {"policy": ["pssg", {"kind": "pssg"}]}}, "2 values have the same label"),
         ({"compare_at": {"accuracy": 90}}, "a share from 0 to 1"),
@@ -223,3 +223,11 @@ def test_the_documented_and_shipped_studies_expand():
     studies = [yaml.safe_load(block) for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)]
     for each in (*studies, *STUDIES.glob("*.yaml")):
         assert expanded(each).plan.compare == "variant"
+
+
+def test_a_cell_is_judged_by_the_target_that_its_policy_has(tmp_path):
+    scenario = one_node(10, policy={"target_class": "Bag", "target_accuracy": 0.5})
+    tables = ssac.sweep({"scenario": scenario, "seeds": 1}, tmp_path)
+    summary = ssac.open_run(tmp_path / tables.points.folder[0]).summary
+    assert tables.results["recall.Bag"][0] == pytest.approx(summary["score"])
+    assert (tables.quality.name, tables.results.target[0]) == ("recall.Bag", 0.5)

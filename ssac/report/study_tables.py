@@ -70,8 +70,7 @@ def lower_words(shown: Measure) -> str:
 
 def at_target(tables: Tables) -> str:
     """The quality at which costs are compared, as in `90% accuracy`."""
-    levels = tables.costs["target"].unique()
-    level = level_text(tables.quality, levels[0]) if len(levels) == 1 else "the target"
+    level = level_text(tables.quality, tables.plan.compare_at[tables.quality.name])
     return f"{level} {lower_words(tables.quality)}"
 
 

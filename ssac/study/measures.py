@@ -14,8 +14,8 @@ from ssac.study.intervals import Estimate
 Sums = Any
 KEYS = ["seed", "group", "image", "label"]
 ENERGIES = ["compute_energy_j", "radio_energy_j", "idle_energy_j"]
-OPTIONAL = ["psnr_db", "ssim", "papr_db"]
-SUMMED = ["correct", "symbols", "cr", "channel_uses", "latency_s", *ENERGIES, *OPTIONAL]
+OPTIONAL = ["correct", "psnr_db", "ssim", "papr_db"]
+SUMMED = ["symbols", "cr", "channel_uses", "latency_s", *ENERGIES, *OPTIONAL]
 RECALL = "recall."
 
 
@@ -53,7 +53,7 @@ def _of_every_frame(column: str) -> Callable[[Sums], Estimate]:
     """A mean over only the frames that a scheme chose would flatter it, so there is none."""
 
     def compute(sums: Sums) -> Estimate:
-        whole = sums[f"has_{column}"].equals(sums["frames"])
+        whole = bool((sums[f"has_{column}"] == sums["frames"]).all())
         return Estimate.ratio(sums[column], sums["frames"] * whole)
 
     return compute
@@ -61,6 +61,7 @@ def _of_every_frame(column: str) -> Callable[[Sums], Estimate]:
 
 def _mean_recall(sums: Sums, only: str | None = None) -> Estimate:
     """Over every class that has frames, or `only` one."""
+    sums = sums if sums["has_correct"].any() else sums[:0]
     sums = sums if only is None else sums[sums.index.get_level_values("label") == only]
     totals = sums[["correct", "frames"]].groupby("label").transform("sum")
     groups = sums["frames"].groupby(["label", "group"]).size().groupby("label").size()
@@ -77,7 +78,7 @@ _millijoules = partial(Measure, unit="mJ", factor=1000)
 MEASURES = {
     each.name: each
     for each in (
-        _percent("accuracy", "Accuracy", _per("correct"), quality=True),
+        _percent("accuracy", "Accuracy", _of_every_frame("correct"), quality=True),
         Measure("mean_symbols", "Payload symbols", _per("symbols")),
         Measure("mean_cr", "CR", _per("cr")),
         Measure("mean_channel_uses", "Channel uses a frame", _per("channel_uses")),

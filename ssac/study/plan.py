@@ -68,11 +68,6 @@ class Plan(BaseModel):
         return self
 
     @property
-    def has_frontiers(self) -> bool:
-        """Whether costs are compared at equal quality."""
-        return SETTING in self.axes or bool(self.compare_at)
-
-    @property
     def conditions(self) -> list[str]:
         """The axes that are held equal while the rivals on the `compare` axis are compared."""
         return [axis for axis in self.axes if axis not in (self.compare, SETTING)]
@@ -178,16 +173,10 @@ class _Fairness:
 
         if plan.compare == VARIANT and scenario.provenance and scenario.provenance.default_data:
             agree("default data", scenario.data, "Give 'data' in the scenario.")
-        if plan.has_frontiers and not plan.compare_at:
-            for target in dict.fromkeys(node.policy.target_accuracy for node in scenario.expand()):
-                agree(
-                    "target",
-                    target,
-                    "Say where to compare them, as in compare_at: {accuracy: 0.9}.",
-                )
         if ratio:
             values = image_values(checked)
-            agree("image's n", values, "One k/n would be two bandwidths: give lengths instead.")
+            if BANDWIDTH in plan.axes or SETTING not in plan.axes:  # not only to trace frontiers
+                agree("image's n", values, "One k/n would be two bandwidths: give lengths.")
             note = (
                 f"k/n = {spell(BANDWIDTH, ratio)} is a budget of {round(ratio * values):,} payload "
                 f"symbols, for an image of {values:,} values."

@@ -194,6 +194,11 @@ def _repeated(items: Iterable[Any]) -> list[tuple[Any, int]]:
 def _check_measures(study: Study) -> None:
     with blaming("show"):
         study.show = [measure(name).name for name in study.show]
+    if SETTING in study.axes and not study.compare_at:
+        raise InputError(
+            "variants have settings to try, so say at what quality to compare them, as in "
+            "compare_at: {accuracy: 0.9}."
+        )
     with blaming("compare_at"):
         for name, level in study.compare_at.items():
             if not (quality := measure(name)).quality:

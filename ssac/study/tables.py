@@ -13,7 +13,17 @@ from shared.records.columns import STORED
 from shared.records.frames import as_cell, read_frames
 from ssac.study.frontier import Frontier, prices
 from ssac.study.intervals import Estimate
-from ssac.study.measures import ENERGIES, KEYS, MEASURES, OPTIONAL, SUMMED, Measure, Sums, measure
+from ssac.study.measures import (
+    ENERGIES,
+    KEYS,
+    MEASURES,
+    OPTIONAL,
+    RECALL,
+    SUMMED,
+    Measure,
+    Sums,
+    measure,
+)
 from ssac.study.measures import estimate as estimate
 from ssac.study.plan import POINTS, Plan, Point, describe_cell, failure_of
 from ssac.study.words import SETTING, Label
@@ -88,9 +98,8 @@ class Tables:
 def build_tables(folder: Path, plan: Plan) -> Tables:
     """Read the records of the sweep in `folder`, as far as it has come."""
     cells: dict[Cell, list[Point]] = {}
-    targets: dict[Cell, set[float]] = {}
+    goals: dict[Cell, set[tuple[str, float]]] = {}
     points, failures = [], []
-    quality = measure(next(iter(plan.compare_at), "accuracy"))
     for point in plan.points:
         failure, cell = failure_of(folder, point), tuple(point.cell)
         row = _labels(plan, cell) | {"seed": point.seed, "complete": not failure}
@@ -101,11 +110,12 @@ def build_tables(folder: Path, plan: Plan) -> Tables:
             row |= {
                 key: summary[key] for key in ("frames", "accuracy", "mean_symbols", "target_met")
             }
-            own = {node["target_accuracy"] for node in summary["nodes"].values()}
-            targets[cell] = set(plan.compare_at.values()) or own
+            goals[cell] = {*(plan.compare_at.items() or map(_goal, summary["nodes"].values()))}
         points.append(row | {"folder": f"{POINTS}/{point.name}"})
         cells.setdefault(cell, []).extend([point] if row.get("frames") else [])
 
+    names = (name for own in goals.values() for name, _ in sorted(own) if name)
+    quality = measure(next(iter(plan.compare_at), None) or next(names, "accuracy"))
     measures = [*MEASURES.values(), *map(measure, [*plan.show, quality.name])]
     results = {cell: _labels(plan, cell) | {"seeds": 0} for cell in cells}
     comparisons: list[Row] = []
@@ -114,14 +124,15 @@ def build_tables(folder: Path, plan: Plan) -> Tables:
     for rivals in _gather(plan, cells, plan.conditions):
         sums = {cell: sum_frames(folder, cells[cell]) for cell in rivals if cells[cell]}
         for cell, own in sums.items():
-            target = min(targets[cell]) if len(targets[cell]) == 1 else math.nan
+            (name, level), *others = goals[cell]
+            target = level if name == quality.name and not others else math.nan
             results[cell] |= _describe(own, measures) | {"target": target}
         for alike in _gather(plan, rivals, [SETTING]):
             comparisons += _compare(plan, alike, sums, measures)
             for cell, verdict in _rank([c for c in alike if c in sums], sums, quality):
                 results[cell]["standing"] = verdict
-        if plan.has_frontiers and sums:
-            costs += _costs(plan, rivals, sums, quality, min(targets[next(iter(sums))]))
+        if plan.compare_at and sums:
+            costs += _costs(plan, rivals, sums, quality, plan.compare_at[quality.name])
     return Tables(
         pandas.DataFrame(results.values()),
         pandas.DataFrame(comparisons, columns=None if comparisons else [*plan.axes, "baseline"]),
@@ -131,6 +142,14 @@ def build_tables(folder: Path, plan: Plan) -> Tables:
         plan,
         quality,
     )
+
+
+def _goal(node: Row) -> tuple[str, float]:
+    """The measure and level that a node of a summary aimed for. No measure weighs the classes."""
+    if target_db := node.get("target_psnr_db"):
+        return "psnr_db", target_db
+    name = node.get("target_measure", "accuracy").replace("recall of ", RECALL, 1)
+    return name if name in MEASURES or name.startswith(RECALL) else "", node["target_accuracy"]
 
 
 def _labels(plan: Plan, cell: Cell) -> Row:
@@ -151,8 +170,7 @@ def _describe(sums: Sums, measures: list[Measure]) -> Row:
     row: Row = {"seeds": seeds, "frames": int(sums["frames"].sum())}
     row |= {"distinct_images": images, "image_groups": groups}
     for each in {each.name: each for each in measures}.values():
-        if each.name not in OPTIONAL or sums[f"has_{each.name}"].any():
-            row |= with_interval(each.name, each.compute(sums), each.interval)
+        row |= with_interval(each.name, each.compute(sums), each.interval)
     return row
 
 
@@ -170,9 +188,8 @@ def _compare(
         row = _labels(plan, cell) | {"baseline": _labels(plan, baseline)[str(plan.compare)]}
         row["seeds"] = len(seeds)
         for name, each in compared.items():
-            if name not in OPTIONAL or own[f"has_{name}"].any():
-                difference = each.compute(own) - each.compute(other)
-                row |= with_interval(f"{name}_difference", difference, each.difference_interval)
+            difference = each.compute(own) - each.compute(other)
+            row |= with_interval(f"{name}_difference", difference, each.difference_interval)
         yield row
 
 
