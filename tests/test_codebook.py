@@ -68,8 +68,9 @@ def test_the_label_is_a_fair_rival_and_not_knowing_the_length_has_a_cost(name):
     table, code = bundle.table, bundle.label_code
     known, blind = np.array(table.accuracy[0]), np.array(table.blind)
     label = code.accuracy(code.arrival(nested=False), table.clean_accuracy)
-    assert np.all(label > known - 0.025)
-    assert np.all(blind < known + 0.025)
+    useful = known > 0.5  # hopeless cells are measured with few frames
+    assert np.all((label > known - 0.015)[useful])
+    assert np.all((blind < known + 0.015)[useful])
     assert blind[ZERO_DB, LENGTHS.index(8)] < known[ZERO_DB, LENGTHS.index(8)] - 0.03
     assert known[ZERO_DB, LENGTHS.index(10)] > 0.97 * table.clean_accuracy
 
