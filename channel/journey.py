@@ -25,7 +25,7 @@ class Journey:
     snr_estimate_db: float | None
     briefing_uses: int  # what the edge sends before the frame
     correlation: float
-    report_error_db: float
+    report_error: float  # a standard normal, for the edge's reading of the frame
     backoff: float
     x_m: float | None
     y_m: float | None

@@ -54,7 +54,7 @@ def _blocks(phy: Phy) -> Iterator[Iterator[Journey]]:
         earlier_s = time_s - node.estimate.age_s
         old_mean_db, old_gain, old_rise = path.at(earlier_s)
         readings, beacon_uses = phy.measure(frames, from_db(old_mean_db) / old_rise, old_gain)
-        errors_db = complex_normal(error_key, frames) * (node.estimate.error_db * 2**0.5)
+        errors = complex_normal(error_key, frames) * 2**0.5
         mean_snr_db, gain, rise = path.at(time_s)
         if phy.medium.budgets:
             phy.medium.budgets.expect(node, time_s, from_db(mean_snr_db) / rise)
@@ -66,10 +66,12 @@ def _blocks(phy: Phy) -> Iterator[Iterator[Journey]]:
             *np.where(np.isnan(mean_snr_db), None, snrs_db),  # type: ignore[call-overload]
             gain,
             rise,
-            np.nan_to_num(to_db(readings) + errors_db.real, nan=SNR_GRID_DB[0]),
+            np.nan_to_num(
+                to_db(readings) + errors.real * node.estimate.error_db, nan=SNR_GRID_DB[0]
+            ),
             beacon_uses,
             path.fading.correlation(earlier_s, time_s) if path.fading else np.ones(len(time_s)),
-            errors_db.imag,
+            errors.imag,
             uniform(backoff_key, frames),
             *(path.route.at(time_s) if path.route else np.full((2, len(time_s)), None)),
         )

@@ -50,13 +50,13 @@ class Station:
             overhead = self._overhead + self._medium.guard_symbols
             budget = budgets.symbols(journey.time_s, mean_sinr, overhead)
             budget = budget if budget < self._outfit.budget_below else None
-        fresh, budget = phy.brief(journey, budget)
-        self._estimate_db = journey.snr_estimate_db if fresh else self._estimate_db
+        readings, budget = phy.brief(journey, budget)
+        self._estimate_db = journey.snr_estimate_db if readings else self._estimate_db
         journey.granted, journey.snr_estimate_db = True, self._estimate_db
         reports, phy.reports = phy.reports[:1024], phy.reports[1024:]
         estimate = self._estimate_db or 0.0, journey.correlation
         self._exchange.grant(
-            self._index, journey.frame, *estimate, budget, reports, fresh, phy.mode
+            self._index, journey.frame, *estimate, budget, reports, readings, phy.mode
         )
         return journey
 

@@ -15,7 +15,7 @@ class Holder:
     """`plan` counts the announcements, and `value` is what the last one said."""
 
     def __init__(self, steady: bool) -> None:
-        self.plan, self._due, self._longest = -1, 0, LONGEST_FRAMES[steady]
+        self.plan, self._due, self.steady = -1, 0, steady
         self.value: Any = None
 
     def renews(self, grant: Grant, early: bool = False) -> bool:
@@ -25,7 +25,7 @@ class Holder:
         """
         if grant.frame < self._due and not early:
             return False
-        gap = min(self._longest, int(AGE_SHARE * (grant.frame + AGE_AT_START)))
+        gap = min(LONGEST_FRAMES[self.steady], int(AGE_SHARE * (grant.frame + AGE_AT_START)))
         self._due = next((due for due in FIRST_PLANS if due > grant.frame), grant.frame + gap)
         self.plan += 1
         return True

@@ -24,9 +24,13 @@ _LOG_PRICES = np.log(PRIOR_PRICE / PRICES.astype(float)).tolist()
 
 
 class Pricer:
-    """One node's price. `debt` and `lost` are in right answers."""
+    """One node's price. `debt` and `lost` are in right answers.
 
-    def __init__(self, aim: float) -> None:
+    A `steady` link has no better or worse times to come, so there the prior only breaks ties.
+    """
+
+    def __init__(self, aim: float, steady: bool = False) -> None:
+        self._prior_weight = PRIOR_WEIGHT / (10 if steady else 1)
         self.aim, self.debt, self.lost = aim, 0.0, 0.0
         self._sums, self._frames = np.zeros(len(PRICES), dtype=np.float32), 0
         self._ease = self._ease_variance = 0.0
@@ -54,7 +58,7 @@ class Pricer:
         needed = self.aim + (unforeseen + REPAYMENT * (self.debt + unforeseen)) * weight
 
         def excess(place: int) -> float:
-            prior: float = PRIOR_WEIGHT * weight * _LOG_PRICES[place]
+            prior: float = self._prior_weight * weight * _LOG_PRICES[place]
             return self._sums.item(place) / self._frames + prior - needed
 
         # The price moves little from frame to frame, so walk from the last one.

@@ -33,7 +33,8 @@ class Pssg(Policy):
         super().__init__(context)
         aim = aim_for(spec.target_accuracy, spec.margin, context.calibration_images)
         # With weights, the pricer is given each frame's surplus over the aim.
-        self._aim, self._pricer = aim, Pricer(0.0 if spec.weights else aim)
+        steady = bool(context.holder and context.holder.steady)
+        self._aim, self._pricer = aim, Pricer(0.0 if spec.weights else aim, steady)
         self._weight = 1.0  # of a usual frame
         self._allowance = 0.0  # symbols that the medium's budget has left
         self._carry, self._capped = 0.5, False

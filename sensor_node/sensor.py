@@ -66,7 +66,9 @@ class Sensor:
                 with blaming(f"nodes.{node.group.name}.hardware"):
                     check_fit(bundle, scheme.sensor_files, node.group.hardware)
             framing = self._framings[node.index] = Framing(node, scheme, scenario)
-            self._beliefs[node.index] = Belief(node, framing.holds, framing.steady)
+            self._beliefs[node.index] = Belief(
+                node, framing.holds or bool(framing.outfit.beacon_share), framing.steady
+            )
             scheme.steady = framing.steady
             if isinstance(scheme, ByteScheme):
                 self._packer.add(node, scheme)

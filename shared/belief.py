@@ -24,22 +24,28 @@ _NORMAL = np.array([NormalDist().inv_cdf((point * 107 % 256 + 0.5) / 256) for po
 class Belief:
     """Call `update` with each grant.
 
-    A node that `holds` a plan cannot follow the fades, so it gets the law of them all. On a
-    `steady` link no estimate is ever forgotten.
+    With `mean_only` the node does not follow the fades, and gets the law of them all. On a `steady`
+    link it forgets next to nothing.
     """
 
-    def __init__(self, node: Node, holds: bool = False, steady: bool = False) -> None:
-        self._scattered_share, self._holds = node.scattered_share, holds
+    def __init__(self, node: Node, mean_only: bool = False, steady: bool = False) -> None:
+        self._scattered_share, self._mean_only = node.scattered_share, mean_only
         self._error_db = math.hypot(
             node.estimate.error_db, BEACON_DB * (not node.estimate.is_exact)
         )
         self._steady, self._memory = steady, STEADY_MEMORY if steady else MEMORY
         self._estimates, self._mean_db, self._variance = 0, 0.0, 0.0
+        self._mean = 0.0  # linear
         self._weights = fade_law(0.0, 1.0)
 
     def update(self, grant: Grant) -> Floats:
         """The probability of each SNR in `SNR_GRID_DB`."""
-        if grant.fresh:
+        if grant.readings and self._mean_only:
+            self._estimates = min(self._estimates + grant.readings, self._memory)
+            sinr = 10 ** (min(grant.snr_estimate_db, 60.0) / 10)
+            self._mean += min(1, grant.readings / self._estimates) * (sinr - self._mean)
+            self._weights = fade_law(10 * math.log10(self._mean + 1e-6), self._scattered_share)
+        elif grant.readings:
             self._weights = self._learn(
                 min(max(grant.snr_estimate_db, -60.0), 60.0), grant.correlation
             )
@@ -59,8 +65,6 @@ class Belief:
             spread_db = self._error_db * math.sqrt(max(trust, step))
             return _weights(round(20 * centre_db), -9999, round(5 * spread_db))
         mean_db = self._mean_db + _log_mean_gap_db(share)
-        if self._holds:
-            return fade_law(mean_db, share)
 
         # Given the earlier gain, the later is Rician about the part that has stayed.
         mean = 10 ** (mean_db / 10)

@@ -71,7 +71,7 @@ class Grant(NamedTuple):
     correlation: float  # of the scattered part of the gain, between the estimate and the frame
     budget_symbols: float | None  # the mean payload that the medium can afford this node
     reports: list[tuple[Count, float | None]]  # earlier frames: the SNR they met, or None if lost
-    fresh: bool = True  # whether the estimate is new, and not the last one again
+    readings: Count = 1  # how many new ones the estimate is the mean of: 0 if it is the last again
     mode: Count = 0  # a packet radio's present setting, such as LoRa's spreading factor
 
 

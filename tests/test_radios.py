@@ -70,7 +70,7 @@ def test_a_lora_frame_worked_by_hand():
     assert frames.radio_energy_j.tolist() == pytest.approx([energy_j] * 3)
     assert set(frames.payload_bytes) == {37}
     assert frames.snr_estimate_db.isna().all()
-    assert not any(grant.fresh for grant in grants)
+    assert not any(grant.readings for grant in grants)
 
 
 def test_an_802154_frame_worked_by_hand():

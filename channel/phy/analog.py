@@ -21,9 +21,10 @@ from shared.randomness import mix, stream
 from shared.signals import Floats
 from shared.wire import SYMBOL_BYTES, Frame, Outfit
 
-# A node that gets beacons only now and then gets one before each of its first frames.
+# A node that needs only its mean SINR gets a beacon before each of its first frames. After that,
+# the edge reads it off the node's own frames, and reports it now and then.
 FIRST_BEACONS = 12
-BUDGET_BITS, SNR_REPORT_BITS = 8, 6
+BUDGET_BITS, MEAN_BITS, SNR_REPORT_BITS = 8, 8, 6
 # The edge tells a node its budget again once that has moved outside these ratios.
 BUDGET_SLACK = (0.92, 1.2)
 
@@ -43,7 +44,8 @@ class Analog(Phy):
         )
         self._noise_key = stream(self.scenario.seed, self.node.name, "noise")
         self._perfect, self._share = self.node.estimate.is_exact, self.node.scattered_share
-        self._beacon_credit = 0.0  # in channel uses
+        # The edge's readings that it has not told yet, and the channel uses that it has for that.
+        self._measured, self._sinr_sum, self._credit, self._last_length = 0, 0.0, -1.0, 1
         self._budget_sent: float | None = None
         self._budget_heard: float | None = None
         # The plan of lengths that the edge has, and the one that the node believes it has.
@@ -56,18 +58,26 @@ class Analog(Phy):
             return mean_sinr * np.abs(gain) ** 2, np.zeros_like(frames)
         return self._downlink.beacon(frames, mean_sinr, gain)
 
-    def brief(self, journey: Journey, budget: float | None) -> tuple[bool, float | None]:
-        share, uses = self.outfit.beacon_share, journey.briefing_uses
-        fresh = share is None or (share > 0 and journey.frame < FIRST_BEACONS)
-        if not fresh and share and self._beacon_credit >= uses:
-            fresh, self._beacon_credit = True, self._beacon_credit - uses
-        journey.briefing_uses = uses * fresh
+    def brief(self, journey: Journey, budget: float | None) -> tuple[int, float | None]:
+        share, readings = self.outfit.beacon_share, 1
+        if share is not None and (not share or journey.frame >= FIRST_BEACONS):
+            journey.briefing_uses = 0
+            readings = self._report_mean(journey) if self._credit > 0 and self._measured else 0
         sent, (low, high) = self._budget_sent, BUDGET_SLACK
         if budget != sent and not (budget and sent and low < budget / sent < high):
             symbols, heard = self._word(journey, BUDGET_BITS, journey.time_s, budget or sent or 1)
             journey.briefing_uses += symbols
             self._budget_sent, self._budget_heard = budget, budget if heard else self._budget_heard
-        return fresh, self._budget_heard
+        return readings, self._budget_heard
+
+    def _report_mean(self, journey: Journey) -> int:
+        """The edge tells the mean SINR of the frames since it last did. Returns their number."""
+        frames, total, self._measured, self._sinr_sum = self._measured, self._sinr_sum, 0, 0.0
+        serves = self._last_length
+        journey.briefing_uses, heard = self._word(journey, MEAN_BITS, journey.time_s, serves)
+        self._credit -= journey.briefing_uses
+        journey.snr_estimate_db = round(4 * _db(min(max(total / frames, 1e-3), 2e3))) / 4
+        return frames * heard
 
     def send(self, journey: Journey, frame: Frame) -> Attempt:
         """A frame counts as delivered once a segment has arrived. The edge uses what it has."""
@@ -92,7 +102,12 @@ class Analog(Phy):
             self._acknowledged_plan = frame.plan
         if not arrived:
             self.reports.append((journey.frame, None))
-        self._beacon_credit += (self.outfit.beacon_share or 0) * journey.channel_uses
+        if self.outfit.beacon_share and journey.sinr_db is not None:
+            # The power of `n` symbols, less the noise's, is the SINR to within this error.
+            sinr, self._last_length = 10 ** (journey.sinr_db / 10), frame.ends[0]
+            error = journey.report_error * math.sqrt((1 + 2 * sinr) / self._last_length)
+            self._measured, self._sinr_sum = self._measured + 1, self._sinr_sum + sinr + error
+            self._credit += self.outfit.beacon_share * journey.channel_uses
         return status
 
     def _send_segment(self, journey: Journey, frame: Frame, turn: int, headed: bool) -> Attempt:
@@ -183,7 +198,7 @@ class Analog(Phy):
 
     def _hear_snr(self, journey: Journey, arrived: bool) -> Generator[simpy.Event, Any, bool]:
         """A report has the SINR to a whole dB, or says "lost". A misheard one is any other."""
-        error_db = journey.report_error_db
+        error_db = journey.report_error * self.node.estimate.error_db
         level = min(max(round((journey.sinr_db or 0) + error_db), -31), 31) if arrived else -32
         if not (yield from self._hear(journey, SNR_REPORT_BITS)):
             level = int(self.luck(journey) * 2**SNR_REPORT_BITS) - 32

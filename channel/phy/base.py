@@ -81,8 +81,11 @@ class Phy(ABC):
         """The linear SINR that the node would read before each frame, and the uses taken."""
 
     @abstractmethod
-    def brief(self, journey: Journey, budget: float | None) -> tuple[bool, float | None]:
-        """Before a grant: whether the node gets that reading, and the budget as it has heard it."""
+    def brief(self, journey: Journey, budget: float | None) -> tuple[int, float | None]:
+        """Before a grant: the readings in `snr_estimate_db` that are new to the node, or 0.
+
+        Also gives the budget as the node has heard it.
+        """
 
     @abstractmethod
     def send(self, journey: Journey, frame: Frame) -> Attempt:

@@ -54,7 +54,7 @@ class PacketRadio(Phy):
     ) -> tuple[Floats, NDArray[np.int64]]:
         return np.ones(len(frames)), np.zeros_like(frames)
 
-    def brief(self, journey: Journey, budget: float | None) -> tuple[bool, float | None]:
+    def brief(self, journey: Journey, budget: float | None) -> tuple[int, float | None]:
         return False, None
 
     @staticmethod

@@ -13,6 +13,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from shared.belief import fade_law
 from shared.config.schema.scenario import Node, Scenario
 from shared.schemes.base import Scheme
 from shared.signals import SNR_GRID_DB, Floats, fade_correlation, pilot_count
@@ -22,7 +23,8 @@ from shared.wire import Outfit
 PLAN_STEPS = 8
 # Following the fade pays if an estimate foretells this share of the gain's power.
 FORESEEABLE = 0.3
-# The share of its airtime that a node with a plan spends on beacons: on a steady link, and not.
+USUAL_HEADER = 12  # channel uses, with its acknowledgement
+# The share of its airtime that a node spends on hearing its mean SINR: on a steady link, and not.
 BEACON_SHARES = (0.01, 0.05)
 PILOT_CHOICES = (1, 2, 4, 8, 16)
 
@@ -43,7 +45,7 @@ class Framing:
         self.steady = node.group.link.is_steady(node.group.mobility) and not scenario.interference
         # Feedback follows the fade by itself, and a reserved slot cannot follow it cheaply.
         pays = not scheme.chooses_by_image and (
-            medium.slot_bits > 0 or (self.steady and not _foreseeable(node))
+            medium.slot_bits > 0 or (self.steady and not _following_pays(node, scheme))
         )
         self.holds = bool(lengths) and varies and not headed and policy.holds(pays)
         self._blind = scheme.finds_length and varies
@@ -80,11 +82,35 @@ class Framing:
         return max(self._least_bits, self._address_bits + fields + 8 * len(extra)), 0
 
 
-def _foreseeable(node: Node) -> bool:
-    if not (fading := node.group.link.fading):
+def _following_pays(node: Node, scheme: Scheme) -> bool:
+    """Whether a steady link's fades are worth a beacon for each frame."""
+    link = node.group.link
+    if not (fading := link.fading):
         return False
     cycles = (fading.doppler_hz or fading.min_doppler_hz) * node.estimate.age_s
-    return bool(fading.scattered_share * _correlation(cycles) ** 2 > FORESEEABLE)
+    if fading.scattered_share * _correlation(cycles) ** 2 < FORESEEABLE:
+        return False
+    if (snr_db := link.surveyed_snr_db()) is None or not scheme.lengths:
+        return True
+    target, beacon = node.policy.target_accuracy, not node.estimate.is_exact
+    told = beacon + (0 if scheme.finds_length else USUAL_HEADER)
+    held, followed = _mean_lengths(scheme, snr_db, fading.scattered_share, target)
+    return not held < followed + told
+
+
+@lru_cache(maxsize=256)
+def _mean_lengths(
+    scheme: Scheme, snr_db: float, share: float, target: float
+) -> tuple[float, float]:
+    """The mean length for a target: one for all fades, and the best for each, known to 2 dB."""
+    law, lengths = fade_law(snr_db, share), np.array(scheme.lengths)
+    held = np.interp(target, np.maximum.accumulate(law @ scheme.table(0)), lengths, right=np.inf)
+    rows = np.arange(len(law))
+    page = sum(scheme.blind_table()[(rows + off).clip(0, rows[-1])] for off in (-2, 0, 2)) / 3
+    prices = np.geomspace(1, 1e-5, 100)[:, None, None]
+    best = (page - prices * lengths).argmax(2)
+    accuracies = np.take_along_axis(np.transpose(page), best, 0) @ law
+    return float(held), float(np.interp(target, accuracies, lengths[best] @ law))
 
 
 @lru_cache(maxsize=256)

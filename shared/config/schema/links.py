@@ -66,6 +66,10 @@ class _Link(Kind):
         """Whether whoever sets the node up knows that its mean SNR will stay as it is."""
         return False
 
+    def surveyed_snr_db(self) -> float | None:
+        """That mean SNR, if the scenario states it."""
+        return None
+
 
 class ConstantLink(_Link):
     """One mean SNR throughout."""
@@ -78,6 +82,9 @@ class ConstantLink(_Link):
 
     def is_steady(self, mobility: "MobilitySpec | None") -> bool:
         return True
+
+    def surveyed_snr_db(self) -> float | None:
+        return self.snr_db
 
 
 class Step(Section):
