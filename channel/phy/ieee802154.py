@@ -61,9 +61,10 @@ class Ieee802154(PacketRadio):
         airtime_s, status = self._spec.airtime_s(size, 0), ""
         for _ in range(self._spec.retries + 1):
             now_s = began_s = max(clock.now, self._free_s)
-            clear = True
+            clear, digits = True, self.toss(journey)
             for window in self._windows:
-                now_s += int(self.luck(journey) * window) * BACKOFF_S + SENSE_S
+                units, digits = divmod(digits * window, 1)  # one number has bits for every wait
+                now_s += units * BACKOFF_S + SENSE_S
                 yield simpy.Timeout(clock, now_s - clock.now)
                 if clear := medium.is_clear(now_s, place):
                     break
@@ -71,7 +72,7 @@ class Ieee802154(PacketRadio):
             if not clear:
                 return "channel_busy"
             start_s, end_s = now_s + TURNAROUND_S, now_s + TURNAROUND_S + airtime_s
-            if not (met := self.meet(start_s, end_s, OQPSK_SYMBOL_S)):
+            if not (met := self.meet(journey, start_s, end_s, OQPSK_SYMBOL_S)):
                 return "outage"
             burst = Burst(start_s, end_s, met.snr, 0, 0, place, self._reach_m)
             energy_j = airtime_s * power.send_w + (2 * TURNAROUND_S + ACK_S) * power.listen_w

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator
+from functools import cache
 from typing import Any
 
 import simpy
@@ -40,59 +41,63 @@ class Lora(PacketRadio):
         self._allowed_s = spec.duty_cycle * (self.scenario.duration_s - self.node.group.join_s)
         self._heard: deque[float] = deque(maxlen=HISTORY_PACKETS)  # SINRs, kept by the gateway
         self._unanswered = self._reply_bytes = 0
-        self._listen_s = {f: spec.aftermath_s(f, self.medium.spec)[1] for f in LEAST_SNR}
+        self._airtime_s = cache(spec.airtime_s)
+        self._windows_s = {f: spec.aftermath_s(f, self.medium.spec)[1] for f in LEAST_SNR}
 
     def send(self, journey: Journey, frame: Frame) -> Attempt:
-        spec, clock, power, factor = self._spec, self.clock, self.power, self.mode
-        parts = radios.split(len(frame.symbols) + self._reply_bytes, spec.room_bytes(factor))
+        factor, size = self.mode, len(frame.symbols) + self._reply_bytes
+        parts = radios.split(size, self._spec.room_bytes(factor))
         if len(parts) > radios.MOST_PARTS:
             return "too_long"
-        airtimes_s = [spec.airtime_s(part, factor) for part in parts]
+        airtimes_s = [self._airtime_s(part, factor) for part in parts]
         if sum(airtimes_s) > self._allowed_s:
             return "duty_cycle"
         status = fate = "delivered"
-        for airtime_s in airtimes_s:
-            if (wait_s := self._free_s - clock.now) > 0:  # and a little more, to fall out of step
-                yield simpy.Timeout(clock, wait_s + 2 * airtime_s * self.luck(journey))
-            start_s, end_s = clock.now, clock.now + airtime_s
-            if not (met := self.meet(start_s, end_s, 2**factor / self.rate_hz)):
-                return "outage"
-            channel = int(self.luck(journey) * spec.channels) if spec.channels > 1 else 0
-            burst = Burst(start_s, end_s, met.snr, channel, factor)
-            if hindrance := self.commit(journey, burst, 0.0, airtime_s * power.send_w):
-                return hindrance
-            self._spend(journey, airtime_s)
-            self._unanswered, self._reply_bytes = self._unanswered + 1, 0
-            windows_end_s = end_s + radios.WINDOW_DELAYS_S[-1] + radios.SECOND_WINDOW_S
-            self._free_s = max(start_s + airtime_s / spec.duty_cycle, windows_end_s)
-            yield simpy.Timeout(clock, airtime_s)
-
-            if journey.rounds == 1:
-                self.note_first(journey, frame, burst, met)
-            sinr, captured = (
-                met.least_snr / (met.noise + burst.interference),
-                self.medium.survives(burst),
-            )
-            if captured and sinr >= LEAST_SNR[factor]:
-                self._heard.append(met.snr / (met.noise + burst.interference))
-                fate = "delivered"
-            else:
-                fate = "too_weak" if met.least_snr / met.noise < LEAST_SNR[factor] else "collision"
+        for count, airtime_s in enumerate(airtimes_s, 1):
+            fate = yield from self._send_packet(journey, frame, airtime_s)
+            if journey.rounds < count:
+                return fate
             status = fate if status == "delivered" else status
-            if journey.rounds < len(parts):
-                journey.radio_energy_j += power.draw(self._listen_s[factor] * power.listen_w)
+            if count < len(parts):
+                self._listen(journey, self._windows_s[factor])
         if status == "delivered":
             self.hand_over(journey, frame)
-        listen_s = self._listen_s[factor]
-        if self._adapts:
-            wanted = self._wanted() if fate == "delivered" else None
-            if wanted and (wanted != factor or self._unanswered > ASK_AFTER):
-                listen_s = (yield from self._command(journey, wanted)) or listen_s
-            if self._unanswered >= ASK_AFTER + SLOW_AFTER:
-                self.mode, self._unanswered = min(factor + 1, max(LEAST_SNR)), ASK_AFTER
-                self._heard.clear()  # the gateway sees the change, and starts afresh
-        journey.radio_energy_j += power.draw(listen_s * power.listen_w)
+        # The factor changes only between payloads.
+        wanted, answer_s = self._wanted() if self._adapts and fate == "delivered" else None, 0.0
+        if wanted and (wanted != factor or self._unanswered > ASK_AFTER):
+            answer_s = yield from self._command(journey, wanted)
+        self._listen(journey, answer_s or self._windows_s[factor])
+        if self._adapts and self._unanswered >= ASK_AFTER + SLOW_AFTER:
+            self.mode, self._unanswered = min(factor + 1, max(LEAST_SNR)), ASK_AFTER
+            self._heard.clear()  # the gateway sees the change, and starts afresh
         return status
+
+    def _send_packet(self, journey: Journey, frame: Frame, airtime_s: float) -> Attempt:
+        spec, clock, factor = self._spec, self.clock, self.mode
+        if (wait_s := self._free_s - clock.now) > 0:  # and a little more, to fall out of step
+            yield simpy.Timeout(clock, wait_s + 2 * airtime_s * self.luck(journey))
+        start_s, end_s = clock.now, clock.now + airtime_s
+        if not (met := self.meet(journey, start_s, end_s, 2**factor / self.rate_hz)):
+            return "outage"
+        burst = Burst(start_s, end_s, met.snr, int(self.toss(journey) * spec.channels), factor)
+        if hindrance := self.commit(journey, burst, 0.0, airtime_s * self.power.send_w):
+            return hindrance
+        self._spend(journey, airtime_s)
+        self._unanswered, self._reply_bytes = self._unanswered + 1, 0
+        windows_end_s = end_s + radios.WINDOW_DELAYS_S[-1] + radios.SECOND_WINDOW_S
+        self._free_s = max(start_s + airtime_s / spec.duty_cycle, windows_end_s)
+        yield simpy.Timeout(clock, airtime_s)
+
+        if journey.rounds == 1:
+            self.note_first(journey, frame, burst, met)
+        noise = met.noise + burst.interference
+        if self.medium.survives(burst) and met.least_snr / noise >= LEAST_SNR[factor]:
+            self._heard.append(met.snr / noise)
+            return "delivered"
+        return "too_weak" if met.least_snr / met.noise < LEAST_SNR[factor] else "collision"
+
+    def _listen(self, journey: Journey, seconds: float) -> None:
+        journey.radio_energy_j += self.power.draw(seconds * self.power.listen_w)
 
     def _spend(self, journey: Journey, airtime_s: float) -> None:
         journey.channel_uses += round(airtime_s * self.rate_hz)
@@ -117,7 +122,7 @@ class Lora(PacketRadio):
         self._free_s = max(self._free_s, burst.end_s)
         yield simpy.Timeout(clock, burst.end_s - clock.now)
         self.medium.survives(burst)
-        met = self.meet(start_s, burst.end_s, 2**factor / self.rate_hz)
+        met = self.meet(journey, start_s, burst.end_s, 2**factor / self.rate_hz)
         if not met or met.least_snr * self.louder / met.noise < LEAST_SNR[factor]:
             return 0.0
         self.mode, self._unanswered = wanted, 0

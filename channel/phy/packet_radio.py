@@ -17,7 +17,7 @@ from shared.signals import Floats, from_db
 from shared.wire import Frame, Outfit, Segment
 
 # A packet's fade is sampled so many times in a Doppler cycle.
-SAMPLES_PER_CYCLE, MOST_SAMPLES = 32, 256
+CYCLE_SAMPLES, MOST_SAMPLES = 32, 256
 # The power that stands for the edge's own sending, through which it hears nothing.
 DEAFENING = 1e30
 # The fields of a `Sent` that lie between its frame and its packet, and describe symbols.
@@ -63,26 +63,31 @@ class PacketRadio(Phy):
         columns = [zeros if name.startswith("gain") else batch[name] for name in Segment._fields]
         return Columns(Segment, columns)
 
-    def meet(self, start_s: float, end_s: float, symbol_s: float) -> Met | None:
+    def meet(self, journey: Journey, start_s: float, end_s: float, symbol_s: float) -> Met | None:
         """The link over that span, or None in an outage."""
         if self._always:
             return self._always
-        path, fading = self.path, self.path.fading
-        steps = int((end_s - start_s) * fading.fastest_hz * SAMPLES_PER_CYCLE) if fading else 0
-        steps = min(steps, MOST_SAMPLES)
-        time_s = np.linspace(start_s, end_s, steps + 1) if steps else np.array([start_s])
-        mean_snr = self._steady_snr or from_db(path.at(time_s[:1])[0]).item()
+        mean_snr = self._steady_snr or self.link_at(start_s, journey)[0]
         if math.isnan(mean_snr):
             return None
-        powers = [abs(gain) ** 2 for gain in fading.gain(time_s).tolist()] if fading else [1.0]
-        noise = path.interference.worst_noise_rise(start_s, end_s, symbol_s)
+        powers, fading = [abs(journey.gain) ** 2], self.path.fading
+        if fading and (end_s - journey.time_s) * (rate_hz := fading.fastest_hz * CYCLE_SAMPLES) > 1:
+            steps = min(int((end_s - start_s) * rate_hz) + 1, MOST_SAMPLES)
+            time_s = start_s + (end_s - start_s) / steps * np.arange(steps + 1)
+            powers = [abs(gain) ** 2 for gain in fading.gain(time_s).tolist()]
+        noise = self.path.interference.worst_noise_rise(start_s, end_s, symbol_s)
         return Met(mean_snr, mean_snr * sum(powers) / len(powers), mean_snr * min(powers), noise)
+
+    def toss(self, journey: Journey) -> float:
+        """A uniform random number for each packet. The first one's is there already."""
+        return self.luck(journey) if journey.rounds else journey.backoff
 
     def note_first(self, journey: Journey, frame: Frame, burst: Burst, met: Met) -> None:
         """Record what the frame's first packet met."""
         journey.sent_s, journey.mean_snr_db = burst.start_s, 10 * math.log10(met.mean_snr)
         journey.snr_db = 10 * math.log10(met.least_snr + 1e-60)
-        journey.sinr_db = journey.snr_db - 10 * math.log10(met.noise + burst.interference)
+        if burst.interference < DEAFENING**0.5:  # there is no SINR while the edge sends
+            journey.sinr_db = journey.snr_db - 10 * math.log10(met.noise + burst.interference)
         payload_s = 8 * len(frame.symbols) / self._bit_rate_hz(self.mode)
         journey.symbols = round(payload_s * self.rate_hz)
 
