@@ -3,6 +3,8 @@
 Writes csma.csv. It compiles csma.cc, so it needs g++ and ns-3 (Debian's libns3-dev).
 """
 
+import cmath
+import math
 import os
 import subprocess
 import tempfile
@@ -44,16 +46,20 @@ class PaddedLabel(Label):
 
 
 def scenario(nodes: int, rate_hz: float, packets: int) -> dict[str, Any]:
-    """As in csma.cc, all are equally loud and hear each other, and no queue overflows."""
-    link = {"kind": "constant", "snr_db": 39}
-    group = {"name": "n", "count": nodes, "fps": rate_hz / nodes, "capture": "poisson"}
+    """As in csma.cc: a circle of radius 5 m, ns-3's path loss, and queues that never overflow."""
+    link = {"kind": "radio", "path_loss_exponent": 3, "gain_db": -6.6}
+    group = {"fps": rate_hz / nodes, "capture": "poisson", "link": link}
+    places = (cmath.rect(5, math.tau * index / nodes) for index in range(nodes))
     return {
         "duration_s": packets / rate_hz,
         "scheme": {"kind": "custom", "name": PaddedLabel.__name__},
         "phy": "ieee802154",
         "medium": {"kind": "csma", "queue_frames": 10_000},
         "edge_power_dbm": 0,
-        "nodes": [group | {"link": link}],
+        "nodes": [
+            group | {"name": f"n{index}", "mobility": {"position_m": [place.real, place.imag]}}
+            for index, place in enumerate(places)
+        ],
     }
 
 

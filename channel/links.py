@@ -45,9 +45,9 @@ class Link(ABC):
     def mean_snr_db(self, time_s: Floats) -> Floats:
         """Es/N0 at each time, or NaN for an outage. Calls come in any order, so keep no state."""
 
-    def reach_m(self, snr_db: float) -> float:
-        """How far away another node gets this one at that mean SNR. Unless known, anywhere."""
-        return math.inf
+    def snr_at(self, distance_m: float) -> float:
+        """The linear mean SNR at which another node, so far away, gets this one. NaN if unknown."""
+        return math.nan
 
 
 class Constant(Link):
@@ -106,6 +106,7 @@ class Radio(Link):
         noise_dbm = THERMAL_NOISE_DBM_PER_HZ + to_db(bandwidth_hz) + spec.noise_figure_db
         friis_db = 2 * to_db(4 * np.pi * spec.reference_m * spec.frequency_hz / SPEED_OF_LIGHT_MPS)
         self._near_snr_db = spec.tx_power_dbm + spec.gain_db - friis_db - noise_dbm
+        self._near_snr = math.pow(10, self._near_snr_db / 10)
         # Every node draws the same field, so that neighbours share their shadows.
         self._shadowing = Shadowing(spec.shadowing_m, generator(site.scenario.seed, "shadowing"))
 
@@ -119,6 +120,6 @@ class Radio(Link):
             snr_db += spec.shadowing_db * self._shadowing.at(*route.at(time_s))
         return snr_db
 
-    def reach_m(self, snr_db: float) -> float:
-        spec, spare_db = self._spec, self._near_snr_db - snr_db
-        return float(spec.reference_m * 10 ** (spare_db / 10 / spec.path_loss_exponent))
+    def snr_at(self, distance_m: float) -> float:
+        reach = max(distance_m / self._spec.reference_m, 1.0)
+        return self._near_snr * math.pow(reach, -self._spec.path_loss_exponent)

@@ -56,9 +56,11 @@ class Lines(View):
         node.frames, node.correct = node.frames + 1, node.correct + row.correct
         snr = "    -" if math.isnan(row.snr_db) else f"{row.snr_db:5.1f}"
         answer = row.prediction if row.status == "delivered" else f"({row.status})"
+        sent = f"CR {row.cr:.3f} {row.symbols:3} sym"
+        if not math.isnan(row.payload_bytes):
+            sent = f"{row.payload_bytes:10,.0f} bytes"
         return printable(
-            f"{row.time_s:6.2f}s {row.node:<{self._width}} SNR {snr} dB  "
-            f"CR {row.cr:.3f} {row.symbols:3} sym  {answer:<11} "
+            f"{row.time_s:6.2f}s {row.node:<{self._width}} SNR {snr} dB  {sent}  {answer:<11} "
             f"{'right' if row.correct else 'WRONG'}  acc {node.correct / node.frames:6.1%}"
         )
 

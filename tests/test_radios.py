@@ -229,7 +229,7 @@ def test_csma_delivers_the_share_that_ns3_does():
 def test_nodes_that_are_hidden_from_each_other_collide():
     def share(sensing_snr_db):
         document = csma.scenario(2, 200, 1000)
-        group = document["nodes"][0] | {"count": 1, "link": {"kind": "radio"}}
+        group = document["nodes"][0] | {"link": {"kind": "radio"}}
         document["nodes"] = [
             group | {"name": x, "mobility": {"position_m": [x, 0]}} for x in (-300, 300)
         ]

@@ -1,6 +1,7 @@
 """The interface of a medium, which by itself gives each node a channel of its own."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from channel.media.budgets import Budgets
@@ -15,7 +16,7 @@ class Burst:
     """One transmission. `snr` is its received power over the thermal noise.
 
     Bursts on one `channel` are noise to each other, and rivals if they share a spreading `code`.
-    Other nodes can sense it within `reach_m` of its `place`, which is `x + iy` in metres.
+    `place` is that of its node, as `x + iy` in metres, and `snr_at` gives its power by distance.
     """
 
     start_s: float
@@ -24,9 +25,14 @@ class Burst:
     channel: int = 0
     code: int = 0
     place: complex = 0j
-    reach_m: float = math.inf
+    snr_at: Callable[[float], float] | None = None
     rival_snr: float = field(default=0.0, init=False)
     interference: float = field(default=0.0, init=False)  # mean, over the thermal noise
+
+    def power_at(self, place: complex, unknown: float) -> float:
+        """Its SNR at another node, or `unknown` if a place or the law of its loss is not known."""
+        snr = self.snr_at(abs(place - self.place)) if self.snr_at else math.nan
+        return unknown if math.isnan(snr) else snr
 
 
 class Medium:

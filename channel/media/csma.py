@@ -21,12 +21,12 @@ class Csma(Medium):
     def __init__(self, scenario: Scenario, spec: network.Csma) -> None:
         super().__init__(scenario, spec)
         self._air: deque[Burst] = deque()
-        self._taken_until_s = 0.0
+        self._taken_until_s, self._least_sensed = 0.0, 10 ** (spec.sensing_snr_db / 10)
 
     def is_clear(self, now_s: float, place: complex) -> bool:
         for other in reversed(self._air):
-            sensed = other.start_s < now_s < other.end_s
-            if sensed and not abs(other.place - place) > other.reach_m:  # NaN is within reach
+            on_air = other.start_s < now_s < other.end_s
+            if on_air and other.power_at(place, math.inf) >= self._least_sensed:
                 return False
         return True
 
@@ -53,8 +53,10 @@ class Csma(Medium):
         if not rivals:
             return [(end_s - start_s, 0.0)]
         edges_s = {t for b in rivals for t in (b.start_s, b.end_s) if start_s < t < end_s}
+        at_node = burst.channel == EVERY_CHANNEL  # the edge's answer is received there
+        powers = [(b, b.power_at(burst.place, b.snr) if at_node else b.snr) for b in rivals]
         stretches = [
-            (to_s - from_s, sum([b.snr for b in rivals if b.start_s <= from_s < b.end_s]))
+            (to_s - from_s, sum([snr for b, snr in powers if b.start_s <= from_s < b.end_s]))
             for from_s, to_s in pairwise([start_s, *sorted(edges_s), end_s])
         ]
         burst.interference = sum([s * power for s, power in stretches]) / (end_s - start_s)

@@ -38,7 +38,6 @@ class Ieee802154(PacketRadio):
     ) -> None:
         super().__init__(world, path, power, outfit, spec)
         self._spec, self._windows, self._free_s = spec, self.medium.spec.backoff_windows, 0.0
-        self._reach_m = path.link.reach_m(self.medium.spec.least_sensed_db)
 
     def send(self, journey: Journey, frame: Frame) -> Attempt:
         """A payload is delivered once its last packet has arrived, acknowledged or not."""
@@ -74,7 +73,7 @@ class Ieee802154(PacketRadio):
             start_s, end_s = now_s + TURNAROUND_S, now_s + TURNAROUND_S + airtime_s
             if not (met := self.meet(journey, start_s, end_s, OQPSK_SYMBOL_S)):
                 return "outage"
-            burst = Burst(start_s, end_s, met.snr, 0, 0, place, self._reach_m)
+            burst = Burst(start_s, end_s, met.snr, 0, 0, place, self.path.link.snr_at)
             energy_j = airtime_s * power.send_w + (2 * TURNAROUND_S + ACK_S) * power.listen_w
             if hindrance := self.commit(journey, burst, 0.0, energy_j):
                 return hindrance
@@ -92,7 +91,7 @@ class Ieee802154(PacketRadio):
                 if last and journey.latency_s is None:
                     self.hand_over(journey, frame)
                 start_s = end_s + TURNAROUND_S
-                ack = Burst(start_s, start_s + ACK_S, DEAFENING, EVERY_CHANNEL)
+                ack = Burst(start_s, start_s + ACK_S, DEAFENING, EVERY_CHANNEL, 0, place)
                 medium.occupy(ack, TURNAROUND_S)
                 journey.channel_uses += round(ACK_S * self.rate_hz)
                 yield simpy.Timeout(clock, TURNAROUND_S + ACK_S)

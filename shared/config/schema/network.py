@@ -45,11 +45,6 @@ class _Medium(Kind):
         """For each time that a node listens before a packet, how many waits it chooses among."""
         return []
 
-    @property
-    def least_sensed_db(self) -> float:
-        """The SNR at which a node that listens finds the channel busy."""
-        return 0.0
-
     def address_bits(self, capture: str, nodes: int) -> int:
         """What each frame of a node must say of who sends it."""
         return 0
@@ -122,10 +117,6 @@ class Csma(_Medium):
     def backoff_windows(self) -> list[int]:
         exponents = range(self.min_exponent, self.min_exponent + self.backoffs + 1)
         return [2 ** min(exponent, self.max_exponent) for exponent in exponents]
-
-    @property
-    def least_sensed_db(self) -> float:
-        return self.sensing_snr_db
 
 
 MediumSpec = Annotated[Dedicated | Tdma | Aloha | Csma, BY_KIND, shorthand("dedicated")]
