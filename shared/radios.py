@@ -58,6 +58,7 @@ ACK_S = (OQPSK_PREAMBLE_BYTES + 5) * OQPSK_BYTE_S
 _ERROR_TERMS = [((-1) ** k * math.comb(16, k) / 30, 20 * (1 / k - 1)) for k in range(2, 17)]
 
 
+@lru_cache(maxsize=4096)
 def oqpsk_bit_error_rate(sinr: float) -> float:
     """The standard's rate for a linear SINR (IEEE 802.15.4-2006, annex E)."""
     if sinr > 5:  # under 1e-21

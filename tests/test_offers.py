@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+import ssac
 from shared.errors import InputError
 from shared.schemes.base import Verdict
 from shared.schemes.offers import ByteScheme, Offer
-from tests.helpers import one_node, simulate
+from tests.helpers import command, one_node, simulate, write_yaml
 
 
 class Oracle(ByteScheme):
@@ -93,6 +94,27 @@ def test_a_picture_is_split_rejoined_and_decoded(scheme):
     assert summary["accuracy"] >= 0.7
     assert summary["mean_psnr_db"] > (18 if small else 28)
     assert (frames.payload_bytes <= 100 if small else frames.rounds > 1).all()
+
+
+def test_all_three_phys_give_the_same_records_through_real_processes(tmp_path):
+    link = {"kind": "constant", "snr_db": 6, "fading": "rician"}
+    nodes = [
+        {"name": "a", "policy": "incremental"},
+        {"name": "b", "phy": {"kind": "lora", "duty_cycle": "10%"}, "scheme": "label"},
+        {"name": "c", "phy": "ieee802154", "scheme": "webp"},
+    ]
+    document = {"duration_s": 300, "nodes": [n | {"fps": 0.1, "link": link} for n in nodes]}
+    command(
+        "scenarios.run",
+        write_yaml(tmp_path / "s.yaml", document),
+        "--fast",
+        "--out",
+        tmp_path / "run",
+    )
+    frames = ssac.open_run(tmp_path / "run").frames
+    assert frames.equals(simulate(document)[0])
+    assert (frames.groupby("node").correct.mean() > 0.6).all()
+    assert frames.payload_bytes.isna().equals(frames.node == "a")
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from ssac.study.intervals import Estimate
 Sums = Any
 KEYS = ["seed", "group", "image", "label"]
 ENERGIES = ["compute_energy_j", "radio_energy_j", "idle_energy_j"]
-OPTIONAL = ["correct", "psnr_db", "ssim", "papr_db"]
+OPTIONAL = ["correct", "psnr_db", "ssim", "papr_db", "payload_bytes"]
 SUMMED = ["symbols", "cr", "channel_uses", "latency_s", *ENERGIES, *OPTIONAL]
 RECALL = "recall."
 
@@ -94,6 +94,9 @@ MEASURES = {
         Measure("psnr_db", "PSNR", _of_every_frame("psnr_db"), "dB", quality=True),
         Measure("ssim", "SSIM", _of_every_frame("ssim"), quality=True),
         Measure("papr_db", "Peak-to-average power", _per("papr_db", "has_papr_db"), "dB"),
+        Measure(
+            "mean_payload_bytes", "Payload", _per("payload_bytes", "has_payload_bytes"), "bytes"
+        ),
     )
 }
 
