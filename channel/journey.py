@@ -35,6 +35,7 @@ class Journey:
     status: str = ""
     sinr_db: float | None = None
     predicted_accuracy: float | None = None
+    papr_db: float | None = None
     capped: bool = False
     sent_s: float | None = None
     latency_s: float | None = None

@@ -91,6 +91,7 @@ class Station:
         if isinstance(reply, str):
             return self._finish(journey, reply)
         journey.predicted_accuracy, journey.capped = reply.predicted_accuracy, reply.capped
+        journey.papr_db = reply.papr_db
         if journey.payload_bytes == 0:
             return self._finish(journey, "silent")
         if self._medium.budgets:

@@ -43,7 +43,14 @@ class View:
 class _Recent:
     frames: int = 0
     correct: int = 0
+    psnr_db: float = 0.0  # summed
     rows: deque[Any] = field(default_factory=lambda: deque(maxlen=HISTORY))
+
+    def score(self) -> str:
+        """Its accuracy so far, or its mean PSNR if the model has no classes."""
+        if math.isnan(self.correct):
+            return f"{self.psnr_db / self.frames:4.1f} dB"
+        return f"{self.correct / self.frames:6.1%}"
 
 
 class Lines(View):
@@ -54,6 +61,12 @@ class Lines(View):
     def _line(self, row: Any) -> str:
         node = self._nodes.setdefault(row.node, _Recent())
         node.frames, node.correct = node.frames + 1, node.correct + row.correct
+        node.psnr_db += row.psnr_db
+        outcome = (
+            f"{'right' if row.correct else 'WRONG'}  acc"
+            if row.label
+            else f"PSNR {row.psnr_db:4.1f}  mean"
+        )
         snr = "    -" if math.isnan(row.snr_db) else f"{row.snr_db:5.1f}"
         answer = row.prediction if row.status == "delivered" else f"({row.status})"
         sent = f"CR {row.cr:.3f} {row.symbols:3} sym"
@@ -61,7 +74,7 @@ class Lines(View):
             sent = f"{row.payload_bytes:10,.0f} bytes"
         return printable(
             f"{row.time_s:6.2f}s {row.node:<{self._width}} SNR {snr} dB  {sent}  {answer:<11} "
-            f"{'right' if row.correct else 'WRONG'}  acc {node.correct / node.frames:6.1%}"
+            f"{outcome} {node.score()}"
         )
 
     def show(self, frames: Frames) -> None:
@@ -114,7 +127,7 @@ class Dashboard(Lines):
                 f"{snrs[-1]:5.1f}",
                 Text(_sparkline(rates).rjust(span), "yellow"),
                 f"{rows[-1].cr:.3f}",
-                f"{node.correct / node.frames:7.1%}",
+                node.score().rjust(7),
             )
         now_s = max(node.rows[-1].time_s for node in self._nodes.values())
         hidden = len(self._nodes) - PANEL_NODES

@@ -5,10 +5,12 @@ import math
 from shared.bundle import Table
 from shared.config.schema import methods
 from shared.config.schema.scenario import Node
+from shared.goals import goal_of
 from shared.schemes.base import Verdict
-from shared.statistics import aim_for
 
 PROPORTIONAL, INTEGRAL = 0.4, 0.002
+# PSNR moves over less of its table's range than accuracy does.
+PSNR_GAIN = 6.0
 LOG_PRICE_RANGE = (math.log(2e-4), math.log(2.0))
 MEMORY_FRAMES = 200
 
@@ -35,14 +37,14 @@ class Stopper(EdgePolicy):
     """Asks while the headroom, weighted by how useful a symbol is just now, exceeds a price.
 
     The edge has no labels, so a proportional-integral loop steers the price until the decoder's
-    own calibrated confidence averages the aim. A lost frame counts as 0.
+    own calibrated confidence averages the aim. A lost frame counts as wrong, or as grey.
     """
 
     def __init__(self, node: Node, table: Table) -> None:
         assert isinstance(node.policy, methods.Incremental)
-        self._aim = aim_for(node.policy.target_accuracy, node.policy.margin, table.images)
+        _, self._aim, self._lost = goal_of(node.policy, table)
         self._log_price = self._base = math.log(1.5 * max(table.clean_accuracy - self._aim, 0.002))
-        self._surplus = 0.0
+        self._surplus, self._gain = 0.0, PSNR_GAIN if table.in_db else 1.0
         self._frames, self._usual_use = 0, 0.0
 
     def wants_more(self, verdict: Verdict, rounds: int, snr: float) -> bool:
@@ -55,7 +57,7 @@ class Stopper(EdgePolicy):
     def close(self, verdict: Verdict) -> float | None:
         low, high = LOG_PRICE_RANGE
         self._surplus = min(
-            self._surplus + (verdict.confidence or 0.0) - self._aim,
+            self._surplus + self._gain * ((verdict.confidence or self._lost) - self._aim),
             (high - self._base) / PROPORTIONAL + 1,
         )
         self._base = min(max(self._base + INTEGRAL * self._surplus, low), high)

@@ -6,7 +6,7 @@ from edge_receiver.policies import EdgePolicy
 from shared.bundle import Bundle
 from shared.config.schema.scenario import Scenario
 from shared.errors import blaming
-from shared.inference import SensorModel
+from shared.inference import open_model
 from shared.networks.loading import choose_device
 from shared.plugins import Plugins
 from shared.schemes.base import Arrivals, Verdict
@@ -22,14 +22,15 @@ class Receiver:
 
     def __init__(self, scenario: Scenario, bundle: Bundle, plugins: Plugins) -> None:
         self.device, nodes = str(choose_device(scenario.device)), scenario.expand()
-        self.schemes = Schemes(nodes, SensorModel(bundle), plugins)
+        self.schemes = Schemes(nodes, open_model(bundle), plugins)
         for scheme in dict.fromkeys(self.schemes.values()):
             scheme.open_edge(self.device)
         self._policies: list[EdgePolicy] = []
         for node in nodes:
             with blaming(node.key("policy")):
                 half = node.policy.edge_half()
-                self._policies.append(plugins.build(half, EdgePolicy, node, bundle.table))
+                table = bundle.table_for(node.policy)
+                self._policies.append(plugins.build(half, EdgePolicy, node, table))
         self._rounds: dict[Key, list[Segment]] = {}  # of frames that have paused
         self._verdicts: dict[Key, tuple[Verdict, float]] = {}
         self._settled: set[Key] = set()  # "done" has been said, and is final

@@ -34,6 +34,9 @@ class Scorer:
         classes, silences = workload.bundle.classes, [node.group.silence for node in nodes]
         defaults = ["" if name is None else classes[find_class(name, classes)] for name in silences]
         self._defaults = np.array(defaults, dtype=object) if any(defaults) else None
+        self._in_db = np.array(
+            [workload.bundle.table_for(n.policy).in_db for n in scenario.expand()]
+        )
         self._tasks = [task(workload) for task in TASKS]
 
     def score(
@@ -59,6 +62,7 @@ class Scorer:
             frames["correct"] = (frames["prediction"] == frames["label"]).astype(int)
         own = np.array(forecasts, dtype=float)
         np.copyto(frames["predicted_accuracy"], own, where=~np.isnan(own))
+        frames["predicted_accuracy"][self._in_db[outcomes.array("node", int)]] = np.nan
         return (
             frames
             | self._calibrated(outcomes["node"], frames)

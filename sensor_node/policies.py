@@ -11,6 +11,7 @@ from sensor_node.stakes import Weigh
 from shared.config.schema import methods
 from shared.config.schema.scenario import Node
 from shared.errors import InputError
+from shared.goals import Goal
 from shared.signals import SNR_GRID_DB, Floats, at_snr
 from shared.wire import Grant
 
@@ -24,6 +25,7 @@ class Context:
     table: Floats  # over AWGN, with a known length and, if the code needs one, a known gain
     pilot_loss: Floats  # the factor on it, for what this node's edge must find out for itself
     calibration_images: int
+    goal: Goal  # in the unit of the tables, which hold PSNR if the target does
     holder: Holder | None = None  # if the node holds to a plan
 
 
@@ -123,7 +125,7 @@ class TableLookup(_ByBelief):
 
     def _decide(self, grant: Grant, belief: Floats) -> Choice:
         accuracy = at_snr(self._table, grant.snr_estimate_db - self._spec.margin_db)
-        enough = accuracy >= self._spec.target_accuracy
+        enough = accuracy >= self.context.goal.target
         column = int(enough.argmax()) if enough.any() else -1
         return Choice(self.context.lengths[column], float(accuracy[column]))
 
@@ -144,7 +146,7 @@ class Incremental(_ByBelief):
     def _decide(self, grant: Grant, belief: Floats) -> Choice:
         step = 10 ** ((self._spec.step_db - float(belief @ SNR_GRID_DB)) / 10)
         curve = belief @ self.context.table
-        promising = curve >= self.FIRST_SHARE * min(self._spec.target_accuracy, curve[-1])
+        promising = curve >= self.FIRST_SHARE * min(self.context.goal.target, curve[-1])
         *shorter, full = self.context.lengths
         pauses = [0]
         for length, may_do in zip(shorter, promising.tolist(), strict=False):

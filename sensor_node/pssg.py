@@ -20,7 +20,6 @@ from sensor_node.stakes import Weigh
 from shared.config.schema import methods
 from shared.schemes.framing import PLAN_STEPS
 from shared.signals import Floats
-from shared.statistics import aim_for
 from shared.wire import Grant
 
 BURST_FRAMES = 16
@@ -31,7 +30,7 @@ class Pssg(Policy):
 
     def __init__(self, context: Context, spec: methods.Pssg) -> None:
         super().__init__(context)
-        aim = aim_for(spec.target_accuracy, spec.margin, context.calibration_images)
+        aim = context.goal.aim
         # With weights, the pricer is given each frame's surplus over the aim.
         steady = bool(context.holder and context.holder.steady)
         self._aim, self._pricer = aim, Pricer(0.0 if spec.weights else aim, steady)
@@ -102,7 +101,7 @@ class Pssg(Policy):
         """`curve` is by length. `best` and `accuracies` are a column and its chance, by price."""
         pricer, holder, lengths = self._pricer, self.context.holder, self.context.lengths
         for _, snr_db in grant.reports:
-            pricer.lost += self._weight * self._aim * (snr_db is None)
+            pricer.lost += self._weight * (self._aim - self.context.goal.lost) * (snr_db is None)
         if holder:
             place, share = pricer.solve(accuracies, ease)
             column = self._follow_plan(holder, grant, best[place - 1 : place + 1], share)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,19 +14,21 @@ from sensor_node.packer import Packer
 from sensor_node.policies import Choice, Context, Policy
 from sensor_node.stakes import stakes_of
 from shared.belief import Belief
+from shared.coding import CODES
 from shared.columns import Columns
 from shared.config.schema.scenario import Node, Scenario
 from shared.control import best_symbols
 from shared.data.camera import Camera
 from shared.data.source import Source
 from shared.errors import InputError, blaming
+from shared.goals import goal_of
 from shared.memory import check_fit
 from shared.plugins import Plugins
 from shared.schemes.base import Payload, Scheme
 from shared.schemes.catalogue import Schemes
 from shared.schemes.framing import Framing
 from shared.schemes.offers import ByteScheme
-from shared.signals import Floats, normalise
+from shared.signals import Floats, normalise, papr_db
 from shared.wire import (
     MAX_FRAME_SYMBOLS,
     MAX_HEADER_BYTES,
@@ -76,8 +79,9 @@ class Sensor:
                 known, holder = scheme.table(0), Holder(framing.steady) if framing.holds else None
                 loss = np.asarray(framing.page / np.maximum(known, 1e-3), dtype=np.float32)
                 loss = losses.setdefault(loss.tobytes(), loss)  # one array for all that share it
+                goal = goal_of(node.policy, table := bundle.table_for(node.policy))
                 context = Context(
-                    node, list(scheme.lengths), known, loss, bundle.table.images, holder
+                    node, list(scheme.lengths), known, loss, table.images, goal, holder
                 )
                 with blaming(node.key("policy")):
                     self._policies[node.index] = plugins.build(node.policy, Policy, context)
@@ -126,7 +130,8 @@ class Sensor:
             [*map(int, choice.pauses or payload.pauses), _length(payload)]
             for choice, payload in zip(choices, payloads, strict=True)
         ]
-        parts = grants, choices, payloads, ends, _on_air(payloads, ends), beliefs
+        on_air = _on_air(payloads, ends)
+        parts = grants, choices, payloads, ends, on_air, beliefs, _peaks_db(payloads, on_air)
         return Frames(Columns.of(Frame, map(self._frame, *parts)))
 
     def _frame(
@@ -137,6 +142,7 @@ class Sensor:
         ends: list[int],
         symbols: bytes,
         belief: Floats,
+        peak_db: float | None,
     ) -> tuple[Any, ...]:
         """The fields of a `Frame`. Its header is sized by what the node believes of its link."""
         framing, plan = self._framings[grant.node], None if payload.header else choice.plan
@@ -154,7 +160,7 @@ class Sensor:
             grant.node, grant.frame, symbols, ends, payload.header,
             None if predicted is None or math.isnan(predicted) else float(predicted),
             choice.capped, framing.pilots(ends), bits, header_symbols, plan, window,
-            int(payload.extra_macs), payload.packet,
+            int(payload.extra_macs), payload.packet, peak_db,
         )  # fmt: skip
 
 
@@ -171,6 +177,21 @@ def _check_choices(scheme: Scheme, policy: str, choices: list[Choice]) -> None:
 
 def _length(payload: Payload) -> int:
     return payload.packet.symbols if payload.packet else int(np.size(payload.symbols))
+
+
+def _peaks_db(payloads: list[Payload], on_air: list[bytes]) -> list[float | None]:
+    """Each payload's peak-to-average power. A packet's is its constellation's, if it has one."""
+    sizes = np.array([len(symbols) for symbols in on_air if symbols], dtype=int) // SYMBOL_BYTES
+    found = iter(papr_db(np.frombuffer(b"".join(on_air), "<c8"), sizes).tolist())
+    peaks = (
+        next(found)
+        if not packet
+        else math.nan
+        if packet.decoder == "capacity"
+        else CODES[packet.code].papr_db
+        for packet in map(attrgetter("packet"), payloads)
+    )
+    return [peak if math.isfinite(peak) else None for peak in peaks]
 
 
 def _on_air(payloads: list[Payload], ends: list[list[int]]) -> list[bytes]:

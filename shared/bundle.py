@@ -3,7 +3,7 @@
 import hashlib
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +18,17 @@ from shared.recipes import FORMAT_1_RECIPES, RECIPES
 from shared.shipped import ASSETS
 from shared.signals import SNR_GRID_DB, Floats
 
+if TYPE_CHECKING:
+    from shared.config.schema.methods import PolicySpec
+
 FORMAT_VERSION = 2
 MODELS = ASSETS / "models"
 MANIFEST = "manifest.json"
 BACKBONE, CODEC = "backbone.onnx", "codec.onnx"
 DECODER, HEAD, SEEN = "decoder.safetensors", "head.safetensors", "seen.safetensors"
 TABLE, LABEL = "accuracy.json", "label.safetensors"
+# A model that both classifies and rebuilds has a second table. A table holds PSNR in this unit.
+PSNR_TABLE, PSNR_UNIT_DB = "psnr.json", 60.0
 MAX_FILE_BYTES = 2**31
 # A folder that `training.quantise` adds to a finished bundle, and its list of graphs.
 INT8, INT8_GRAPHS = "int8", "int8/graphs.json"
@@ -38,7 +43,7 @@ class Manifest(BaseModel):
     format_version: Literal[1, 2] = 1
     name: str
     recipe: str
-    classes: list[str] = Field(min_length=2)
+    classes: list[str]  # none, if the model only rebuilds pictures
     image_size: int = Field(ge=1, le=4096)
     image_channels: Literal[1, 3]
     lengths: list[Annotated[int, Field(ge=1, le=MAX_SYMBOLS)]] = Field(min_length=1, max_length=256)
@@ -56,6 +61,9 @@ class Table(BaseModel):
     has `accuracy[n]`, for a gain estimated from `n` pilots. One that does not has `blind`, for a
     length that the edge is not told. `overconfidence` is how far the decoder's confidence exceeds
     its accuracy, as `[SNR_GRID_DB, HEADROOM_KNOTS]`.
+
+    A table with `grey`, the score of a plain grey picture, holds PSNR over `PSNR_UNIT_DB` in place
+    of accuracy. `spread` is the standard deviation of that from image to image.
     """
 
     images: int = Field(ge=1)
@@ -64,6 +72,13 @@ class Table(BaseModel):
     accuracy: dict[int, Page]
     blind: Page = []
     overconfidence: list[list[float]]
+    grey: float | None = None
+    spread: float = 0.0
+
+    @property
+    def in_db(self) -> bool:
+        """Whether it holds PSNR."""
+        return self.grey is not None
 
     @model_validator(mode="after")
     def _check_grid(self) -> Self:
@@ -213,15 +228,28 @@ class Bundle:
         return np.asarray(shares / shares.sum())
 
     @cached_property
+    def tables(self) -> list[Table]:
+        """Of accuracy, or of PSNR, or both in that order."""
+        names = [TABLE, *{PSNR_TABLE}.intersection(self.manifest.checksums)]
+        return list(map(self._read_table, names))
+
+    @property
     def table(self) -> Table:
+        return self.tables[0]
+
+    def table_for(self, policy: "PolicySpec") -> Table:
+        """The table in the unit of this policy's target, if there is one."""
+        return self.tables[-1] if policy.target_psnr_db else self.table
+
+    def _read_table(self, name: str) -> Table:
         try:
-            table = Table.model_validate_json(self.read(TABLE))
+            table = Table.model_validate_json(self.read(name))
         except ValidationError as error:
-            raise self._damaged(TABLE, error.errors()[0]["msg"]) from None
+            raise self._damaged(name, error.errors()[0]["msg"]) from None
         pages = [(page, len(self.lengths)) for page in table.accuracy.values()]
-        if table.blind or not self.recipe.decoder:
+        if table.blind or not (self.recipe.decoder or self.recipe.trial):
             pages.append((table.blind, len(self.lengths)))
         for page, width in (*pages, (table.overconfidence, len(HEADROOM_KNOTS))):
             if [len(row) for row in page] != [width] * len(SNR_GRID_DB):
-                raise self._damaged(TABLE, "its shape does not fit the manifest's lengths")
+                raise self._damaged(name, "its shape does not fit the manifest's lengths")
         return table

@@ -27,6 +27,12 @@ class Code(NamedTuple):
     copies: int = 1
     most_block_bytes: int = BLOCK_BYTES[-1]
 
+    @property
+    def papr_db(self) -> float:
+        """The power of the constellation's corners, over its mean."""
+        levels = 2 ** (self.bits_per_symbol // 2)
+        return 10 * math.log10(3 * (levels - 1) / (levels + 1))
+
     def blocks(self, packet_bytes: int) -> tuple[int, int]:
         """How many equal blocks a packet is cut into, and the bytes of each."""
         count = -(-packet_bytes // self.most_block_bytes)

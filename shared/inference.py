@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from shared.bundle import BACKBONE, CODEC, HEAD, Bundle
 from shared.errors import InputError
 from shared.images import Pixels
+from shared.plugins import locate
 from shared.signals import Floats, Symbols
 
 # ONNX Runtime reads this on import, and otherwise reports usage to its maker.
@@ -92,3 +93,9 @@ class SensorModel:
         logits = self._head["weight"] @ pool(features[None])[0] + self._head["bias"]
         odds = np.exp(logits - logits.max())
         return np.asarray(odds / odds.sum())
+
+
+def open_model(bundle: Bundle) -> SensorModel:
+    """The kind of model that the bundle's recipe makes."""
+    model: SensorModel = locate(bundle.recipe.model)(bundle)
+    return model

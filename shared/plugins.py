@@ -26,7 +26,7 @@ class Plugins:
     def __init__(self, sources: Iterable[PluginSource] = ()) -> None:
         self._classes: dict[str, type] = {}
         for source in sources:
-            loaded = _import_file(plugin_file(source)) if isinstance(source, str | Path) else source
+            loaded = import_file(plugin_file(source)) if isinstance(source, str | Path) else source
             members = [loaded] if isinstance(loaded, type) else vars(loaded).values()
             self._classes |= {m.__name__: m for m in members if isinstance(m, type)}
 
@@ -83,7 +83,8 @@ def plugin_file(source: PluginSource) -> Path:
     return Path(str(spec.origin))
 
 
-def _import_file(path: Path) -> ModuleType:
+def import_file(path: Path) -> ModuleType:
+    """Run a Python file that the user has named, once for each content."""
     name = f"ssac_plugin_{hashlib.sha256(path.read_bytes()).hexdigest()[:12]}"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)

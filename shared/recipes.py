@@ -9,17 +9,27 @@ class Recipe(NamedTuple):
 
     Such a class is built as `(model, node)`. With no `decoder`, the bundle's is a `Codebook`.
     `byte_schemes` is the same for the packet radios.
+    A recipe with networks of other shapes has its own `model` for the sensor, and its own `trial`:
+    a function like `training.evaluate.assess`.
     """
 
     decoder: str | None
     can_pause: bool = True
     schemes: Mapping[str, str] = {}
     byte_schemes: Mapping[str, str] = {}
+    model: str = "shared.inference:SensorModel"
+    trial: str | None = None
 
 
 RECIPES = {
     "compact": Recipe(None, schemes={"semantic": "shared.schemes.compact:Compact"}),
     "paper": Recipe("shared.networks.paper:PaperDecoder", can_pause=False),
+    "adopted": Recipe(
+        None,
+        schemes={"semantic": "shared.schemes.adopted:Adopted"},
+        model="shared.adopted:AdoptedModel",
+        trial="training.adopt.evaluation:assess",
+    ),
 }
 # In bundles of format 1, the compact code needs pilots and a known length.
 FORMAT_1_RECIPES = RECIPES | {"compact": Recipe("shared.networks.coherent:CoherentDecoder")}

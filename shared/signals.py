@@ -37,6 +37,14 @@ def normalise(symbols: Symbols, sizes: ArrayLike | None = None) -> Symbols:
     return np.asarray(symbols * factors.astype(np.float32).repeat(sizes))
 
 
+def papr_db(symbols: Symbols, sizes: ArrayLike) -> Floats:
+    """The peak over the mean power of each stretch of these `sizes`, or NaN for a silent one."""
+    powers, sizes = np.abs(symbols).astype(float) ** 2, np.asarray(sizes)
+    peaks, sums = (each.reduceat(powers, sizes.cumsum() - sizes) for each in (np.maximum, np.add))
+    with np.errstate(invalid="ignore"):
+        return to_db(peaks / sums * sizes)
+
+
 def propagate(
     symbols: ArrayLike, gain: ArrayLike, noise_variance: ArrayLike, unit_noise: ArrayLike
 ) -> Symbols:

@@ -60,6 +60,16 @@ def mean_interval(
     return accuracy, *wilson_interval(accuracy, trials)
 
 
+def value_interval(values: Floats, groups: NDArray[np.int64]) -> tuple[float, float, float]:
+    """The mean of `[images]` values and its interval, which counts each of their `groups` once."""
+    from scipy.special import stdtrit
+
+    mean, count = float(values.mean(dtype=float)), len(np.unique(groups))
+    scatter = np.square(np.bincount(groups, values - mean)).sum() * count / max(count - 1, 1)
+    half = float(stdtrit(count - 1, 0.975) * math.sqrt(scatter) / len(values))
+    return mean, mean - half, mean + half
+
+
 def class_figures(classes: Sequence[str], hits: ArrayLike, frames: ArrayLike) -> dict[str, Any]:
     """What accuracy alone hides, from each class's right answers and frames, both `[classes]`.
 

@@ -32,7 +32,7 @@ class Task(ABC):
 
 
 class Classify(Task):
-    """Name the image's class. A frame with no answer is wrong."""
+    """Name the image's class. A frame with no answer is wrong. A model may have no classes."""
 
     def score(
         self, images: list[int], verdicts: Sequence[Verdict], schemes: list[Scheme]
@@ -43,7 +43,7 @@ class Classify(Task):
         return {
             "label": names[labels],
             "prediction": names[answers],
-            "correct": (answers == labels).astype(int),
+            "correct": (answers == labels).astype(int) if len(names) > 1 else labels * np.nan,
         }
 
 

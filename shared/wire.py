@@ -117,6 +117,7 @@ class Frame(NamedTuple):
     window: Length = 0  # how far the edge listens, if it is not told the length
     extra_macs: Count = 0
     packet: Packet | None = None  # in place of `symbols`
+    papr_db: float | None = None
 
 
 class Frames(NamedTuple):

@@ -1,6 +1,6 @@
 """A simulator for semantic communication in wireless sensor networks.
 
-`ssac.load`, `ssac.run` and `ssac.sweep` are the Python interface; see `ssac.api`.
+`ssac.load`, `ssac.run`, `ssac.sweep` and `ssac.adopt` are the Python interface; see `ssac.api`.
 """
 
 import importlib
@@ -10,9 +10,20 @@ from ssac_home import __version__ as __version__
 
 if TYPE_CHECKING:
     from shared.errors import InputError, RunError
-    from ssac.api import Run, Scenario, Sweep, load, open_run, run, sweep
+    from ssac.api import Run, Scenario, Sweep, adopt, load, open_run, run, sweep
 
-__all__ = ["InputError", "Run", "RunError", "Scenario", "Sweep", "load", "open_run", "run", "sweep"]
+__all__ = [
+    "InputError",
+    "Run",
+    "RunError",
+    "Scenario",
+    "Sweep",
+    "adopt",
+    "load",
+    "open_run",
+    "run",
+    "sweep",
+]
 
 if not TYPE_CHECKING:
 

@@ -1,10 +1,10 @@
 """The Python interface, for notebooks and scripts. Import it as `ssac`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas
 
@@ -22,7 +22,21 @@ from ssac.report.run_report import write_report
 from ssac.study.tables import Tables as Sweep
 from ssac.sweeping import run_study
 
-__all__ = ["InputError", "Run", "RunError", "Scenario", "Sweep", "load", "open_run", "run", "sweep"]
+if TYPE_CHECKING:
+    from training.adopt.pipeline import Modules
+
+__all__ = [
+    "InputError",
+    "Run",
+    "RunError",
+    "Scenario",
+    "Sweep",
+    "adopt",
+    "load",
+    "open_run",
+    "run",
+    "sweep",
+]
 
 Source = str | Path | Mapping[str, Any] | Scenario
 
@@ -106,6 +120,37 @@ def sweep(
     """Run or resume a study in `out`. Points that fail are left out, and listed in `failures`."""
     files = [plugin_file(source) for source in _listed(plugins)]
     return run_study(study, Path(out), list((changes or {}).items()), files, workers, scheduler)
+
+
+@undisturbed()
+def adopt(
+    encoder: "Modules",
+    decoder: "Modules",
+    data: str | Path,
+    out: str | Path,
+    lengths: int | Sequence[int] | None = None,
+    *,
+    image_size: int = 32,
+    image_channels: int | None = None,
+    classes: Sequence[str] | None = None,
+    seed: int = 0,
+) -> Path:
+    """Write your trained networks to `out` as a calibrated model, and return that folder.
+
+    `encoder` takes float `[batch, channels, size, size]` from 0 to 1, and gives complex
+    `[batch, symbols]` or real `[batch, symbols, 2]`. `decoder` gets equalised symbols in the same
+    form, with zeros past the length sent, and gives logits, an image, or a tuple of both. Either
+    may also take `snr_db`, as `[batch]`. Logits are in the order of `classes`, by default sorted.
+
+    `lengths` are the prefixes that may be sent, by default only the whole code. Two lists of
+    networks make one menu of their whole codes. `data` needs images that they have not seen.
+    """
+    from training.adopt import pipeline  # imports the exporter
+
+    options = lengths, image_size, image_channels, classes, seed
+    bundle = pipeline.adopt(encoder, decoder, str(data), Path(out), *options)
+    print(pipeline.describe(bundle))
+    return bundle.folder
 
 
 def _listed(plugins: PluginSource | Iterable[PluginSource]) -> list[PluginSource]:

@@ -110,14 +110,16 @@ def _run(checked: Checked, plugins: Plugins) -> Any:
 def _broken_rules(frames: Any, again: Any, pairing: dict[str, Any]) -> list[str]:
     clear, dead = frames[frames.node == "clear"], frames[frames.node == "dead"]
     delivered, fixed = frames.status == "delivered", pairing["policy"].get("symbols")
+    answered = (frames.prediction != "") | (delivered & frames.psnr_db.notna())
     rules = {
         "a frame is missing or repeated": len(frames) == len(LINKS) * FRAMES
         and not frames.duplicated(["node", "frame"]).any(),
         "the records vary with the batches, or from run to run": frames.equals(again),
-        "only delivered frames may have answers": delivered.equals(frames.prediction != ""),
+        "only delivered frames may have answers": delivered.equals(answered),
         "symbols went unpaid": (frames.channel_uses >= frames.symbols).all(),
         "the fixed length was not kept": not fixed or frames.symbols[delivered].eq(fixed).all(),
-        "under half are right on a clear link": clear.correct.mean() >= 0.5,
-        "answers get through a dead link": dead.correct.mean() <= 1 / frames.label.nunique() + 0.4,
+        "under half are right on a clear link": not clear.correct.mean() < 0.5,
+        "answers get through a dead link": not dead.correct.mean()
+        > 1 / frames.label.nunique() + 0.4,
     }
     return [rule for rule, kept in rules.items() if not kept]

@@ -37,7 +37,7 @@ def count_macs(network: nn.Module, *inputs: Tensor) -> int:
 def export_backbone(backbone: nn.Module, pixels: Tensor) -> tuple[bytes, int]:
     """The graph for one image, and its operation count. Large weights are stored in 16 bits."""
     backbone = backbone.cpu().eval().requires_grad_(False)
-    model = _export(backbone, {"pixels": pixels[:1]}, ["features"])
+    model = export_graph(backbone, {"pixels": pixels[:1]}, ["features"])
     casts = []
     for tensor in model.graph.initializer:
         weights, name = numpy_helper.to_array(tensor), tensor.name
@@ -54,11 +54,14 @@ def export_backbone(backbone: nn.Module, pixels: Tensor) -> tuple[bytes, int]:
 def export_codec(encoder: Encoder, prenet: PreNet, features: Tensor) -> tuple[bytes, int]:
     codec = _SensorCodec(encoder, prenet).eval().requires_grad_(False)
     inputs = {"features": features[[0] * CODEC_BATCH], "snr_db": torch.zeros(CODEC_BATCH)}
-    model = _export(codec, inputs, ["symbols", "chances"])
+    model = export_graph(codec, inputs, ["symbols", "chances"])
     return model.SerializeToString(), count_macs(codec, *inputs.values())
 
 
-def _export(network: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> onnx.ModelProto:
+def export_graph(
+    network: nn.Module, inputs: dict[str, Tensor], outputs: list[str]
+) -> onnx.ModelProto:
+    """A graph for exactly the shapes of `inputs`."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

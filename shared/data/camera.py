@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from shared.data.workload import Workload
-from shared.inference import SensorModel
+from shared.inference import open_model
 from shared.machine import cores
 from shared.signals import Floats
 
@@ -18,7 +18,7 @@ class Camera:
     """Backbone features of a workload's images. The most recent are kept, since images repeat."""
 
     def __init__(self, workload: Workload) -> None:
-        self.workload, self.model = workload, SensorModel(workload.bundle)
+        self.workload, self.model = workload, open_model(workload.bundle)
         self._features: OrderedDict[int, Floats] = OrderedDict()
         self._odds: dict[int, Floats] = {}
         self._threads = ThreadPoolExecutor(min(MOST_THREADS, cores()))

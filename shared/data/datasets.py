@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from shared.data.label_tables import class_key
-from shared.data.layouts import Listing, find_splits, list_images
+from shared.data.layouts import Listing, find_splits, list_any_images, list_images
 from shared.errors import InputError, suggest
 from shared.images import (
     GLANCE_SIZE,
@@ -123,10 +123,13 @@ class FolderSet(ImageSet):
             return b"%d:%b%b" % (size, head, file.read(_DIGEST_BYTES))
 
 
-def open_images(data: str, split: Split, calibration: bool = False) -> ImageSet:
+def open_images(
+    data: str, split: Split, calibration: bool = False, labelled: bool = True
+) -> ImageSet:
     """Open a named data set or a folder. A folder without splits serves as either split.
 
     With `calibration`, the training images are followed by the folder's calibration split, if any.
+    Unless it must be `labelled`, any folder of images serves as a test split.
     """
     if data == SAMPLE:
         if split == "train":
@@ -139,14 +142,14 @@ def open_images(data: str, split: Split, calibration: bool = False) -> ImageSet:
         raise InputError(
             f"'{data}' is not a folder or a named data set. {suggest(root.name, NAMED)}"
         )
-    splits = find_splits(root)
+    splits = find_splits(root, labelled)
     if not splits:
-        return FolderSet(root, list_images(root), has_test_split=False)
+        return FolderSet(root, list_any_images(root, labelled), has_test_split=False)
     # Beside a test split, a validation split is for calibration. By itself it is the test split.
     tests = splits.get("test") or splits.pop("validation", None)
     if split == "test":
         folder = tests or splits["train"]
-        return FolderSet(folder, list_images(folder), tests is not None)
+        return FolderSet(folder, list_any_images(folder, labelled), tests is not None)
     if "train" not in splits:
         raise InputError(f"{root}: has {tests and tests.name}/ but no train/ to train on.")
     listing = list_images(splits["train"])
@@ -204,7 +207,9 @@ def by_class(values: Mapping[str, float], classes: Sequence[str], other: float) 
 
 
 def match_classes(images: ImageSet, classes: Sequence[str]) -> NDArray[np.int64]:
-    """Each image's label as an index into a model's `classes`."""
+    """Each image's label as an index into a model's `classes`, or -1 if it has none."""
+    if not classes:
+        return np.full(len(images), -1)
     index = {class_key(name): i for i, name in enumerate(classes)}
     index |= {name: i for i, name in enumerate(classes)}
     found = [index.get(name, index.get(class_key(name), -1)) for name in images.classes]

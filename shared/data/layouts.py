@@ -1,5 +1,6 @@
 """How a folder gives its splits and its labels: by folders, or by a table."""
 
+import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,13 +53,13 @@ class Listing(NamedTuple):
         )
 
 
-def find_splits(root: Path) -> dict[str, Path]:
+def find_splits(root: Path, labelled: bool = True) -> dict[str, Path]:
     """The folders of `train`, `validation` and `test`, for those that `root` has."""
     folders = {folder.name.casefold(): folder for folder in subfolders(root)}
-    splits = {}
+    splits, fits = {}, _has_labels if labelled else image_names
     for kind, names in _SPLITS.items():
         # A class may be called "train". A split holds class folders or a table; a class, images.
-        found = [folders[name] for name in names if name in folders and _has_labels(folders[name])]
+        found = [folders[name] for name in names if name in folders and fits(folders[name])]
         if len(found) > 1:
             raise InputError(f"{root}: has both {found[0].name}/ and {found[1].name}/. Keep one.")
         if found:
@@ -73,6 +74,11 @@ def find_splits(root: Path) -> dict[str, Path]:
                     f"a new train/ folder. If it is a split, give {split} as the data."
                 )
     return splits
+
+
+def is_training_split(folder: Path) -> bool:
+    """By its name."""
+    return folder.resolve().name.casefold() in _SPLITS["train"]
 
 
 def _has_labels(folder: Path) -> bool:
@@ -111,6 +117,19 @@ def list_images(root: Path) -> Listing:
             return Listing(listed, [table.labels[name] for name in listed], listed, [note])
     _check_classes(root, folders)
     return Listing(names, list(folder_of.values()), [name.split("/", 1)[1] for name in names], [])
+
+
+def list_any_images(root: Path, labelled: bool) -> Listing:
+    """`list_images`, or where no labels are needed and some image has none, all in one class."""
+    if labelled:
+        return list_images(root)
+    names = _all_names(root)
+    with contextlib.suppress(InputError):  # classes tell which subfolders are not scenes
+        if len((listing := list_images(root)).names) == len(names):
+            return listing._replace(notes=[])
+    if not 0 < len(names) <= MAX_IMAGES:
+        raise InputError(f"{root}: expected 1 to {MAX_IMAGES:,} images, and found {len(names):,}.")
+    return Listing(names, [""] * len(names), names, [])
 
 
 def _check_classes(root: Path, folders: set[str]) -> None:

@@ -31,7 +31,7 @@ class Workload:
             raise InputError(f"model: {error}") from None
         self.data = data or self.bundle.manifest.run_data
         try:
-            self.images = open_images(self.data, "test")
+            self.images = open_images(self.data, "test", labelled=bool(self.bundle.classes))
             labels = match_classes(self.images, self.bundle.classes)
             digests = self._digests = self.images.digests()
             sort_out_copies(self.data, self.images, digests)

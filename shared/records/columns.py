@@ -19,6 +19,7 @@ class Column(NamedTuple):
     places: int = 0
     by_edge: bool = False
     stored: bool = True
+    may_be_empty: bool = False  # though its kind is int
 
 
 COLUMNS = {
@@ -35,7 +36,7 @@ COLUMNS = {
     "status": Column(str),
     "label": Column(str, by_edge=True),
     "prediction": Column(str, by_edge=True),
-    "correct": Column(int, by_edge=True),
+    "correct": Column(int, by_edge=True, may_be_empty=True),
     "latency_s": Column(float, 7),
     "sinr_db": Column(float, 3),
     "sent_s": Column(float, 7),
@@ -51,6 +52,7 @@ COLUMNS = {
     "psnr_db": Column(float, 3, by_edge=True),
     "ssim": Column(float, 4, by_edge=True),
     "payload_bytes": Column(float),
+    "papr_db": Column(float, 2),
     "capped": Column(int, stored=False),
     # For a delivered frame, what the calibration images score: with no channel, and at the SINR
     # that it met with the longest length and with its own. NaN where the scheme has no table.

@@ -83,12 +83,13 @@ def read_frames(
     names = columns or list(STORED)
     wanted = {*names, *(STAND_INS[name] for name in names if name in STAND_INS)}
     texts = [name for name in wanted if STORED[name].kind is str]
+    gappy = [name for name in wanted if STORED[name].may_be_empty]
     try:
         with pandas.read_csv(
             folder / FRAMES,
             usecols=wanted.__contains__,
             chunksize=rows,
-            dtype={name: STORED[name].kind for name in wanted},
+            dtype={name: float if name in gappy else STORED[name].kind for name in wanted},
             keep_default_na=False,
             na_values={name: [""] for name in wanted.difference(texts)},
         ) as parts:
@@ -100,6 +101,6 @@ def read_frames(
                         raise ValueError(f"it has no column '{name}'")
                     empty = "" if name in texts else np.nan
                     part[name] = part.get(STAND_INS.get(name), empty)
-                yield part[names]
+                yield part.astype({n: int for n in gappy if part[n].notna().all()})[names]
     except (ValueError, OSError) as error:
         raise InputError(f"{folder / FRAMES} is not as a run wrote it: {error}") from None

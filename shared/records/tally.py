@@ -21,11 +21,11 @@ LOWEST_DB, HIGHEST_DB = float(SNR_GRID_DB[0]), float(SNR_GRID_DB[-1])
 BINS_PER_E = 200
 ENERGIES = {part: f"{part}_energy_j" for part in ("compute", "radio", "idle")}
 # Columns that only some frames have. Each is summed over those, and they are counted.
-MEANS = ("psnr_db", "ssim", "payload_bytes")
+MEANS = ("psnr_db", "ssim", "payload_bytes", "papr_db")
 SUMS = [
-    *("frames", "correct", "symbols", "cr", "channel_uses", "airtime_s", "uncalibrated"),
+    *("frames", "symbols", "cr", "channel_uses", "airtime_s", "uncalibrated"),
     *ENERGIES.values(),
-    *(prefix + name for name in MEANS for prefix in ("", "has_")),
+    *(prefix + name for name in ("correct", *MEANS) for prefix in ("", "has_")),
     *(name for name, column in COLUMNS.items() if not column.stored),
 ]
 
@@ -42,7 +42,8 @@ class Totals:
 
     def describe(self, independent_frames: float) -> dict[str, Any]:
         """Its part of the summary. The interval is that of so many independent frames."""
-        accuracy, classes = _ratio(self.correct, self.frames), sorted(self.labels)
+        accuracy = _ratio(self.correct, self.sums["has_correct"])
+        classes = sorted(self.labels.keys() - {""})
         by_class = ([counts[name] for name in classes] for counts in (self.hits, self.labels))
         return {
             "frames": self.frames,
@@ -83,6 +84,15 @@ def _ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
+def _targets(policy: PolicySpec, totals: Totals) -> dict[str, float | None]:
+    """One of the two is None."""
+    psnr_db = policy.psnr_target_db(labelled=totals.sums["has_correct"] == totals.frames)
+    return {
+        "target_accuracy": None if psnr_db else policy.target_accuracy,
+        "target_psnr_db": psnr_db,
+    }
+
+
 class Tally:
     """A run's totals, for each node and for each image."""
 
@@ -104,7 +114,7 @@ class Tally:
         outside = (frames["sinr_db"] < LOWEST_DB) | (frames["sinr_db"] > HIGHEST_DB)
         outside &= np.isnan(frames.get("payload_bytes", np.nan))  # bytes need no calibration
         frames = frames | {"frames": np.ones(len(nodes)), "uncalibrated": outside}
-        for name in frames.keys() & MEANS:
+        for name in frames.keys() & {"correct", *MEANS}:
             frames |= {name: np.nan_to_num(frames[name]), f"has_{name}": ~np.isnan(frames[name])}
         for sums, name in zip(self._sums, SUMS, strict=True):
             sums += np.bincount(nodes, frames[name], len(sums)) if name in frames else 0
@@ -157,7 +167,7 @@ class Tally:
             **whole.describe(trials),
             "distinct_images": len(self._images),
             "image_groups": len(self._shown),
-            "target_accuracy": self._scenario.policy.target_accuracy,
+            **_targets(self._scenario.policy, whole),
             **self._score(self._scenario.policy, whole, 1),
             "target_met": bool(verdicts) and all(verdicts) and not faults,
             "silence": sorted({g.silence for g in self._scenario.nodes if g.silence is not None}),
@@ -190,12 +200,15 @@ class Tally:
         met = totals.correct >= target * totals.frames - 1e-9 if totals.frames else None
         if scored := self._score(node.policy, totals, burst := node.group.burst):
             met = None if scored["score"] is None else scored["score"] >= target - 1e-9
+        targets = _targets(node.policy, totals)
+        if (db := targets["target_psnr_db"]) and totals.frames:
+            met = (_ratio(totals.sums["psnr_db"], totals.sums["has_psnr_db"]) or 0) >= db
         described = {
-            "target_accuracy": target,
+            **targets,
             **scored,
             "target_met": met,
             **totals.describe(1 / (burst / max(totals.frames, burst) + floor)),
             **self._lifetimes.describe(node, totals.frames, totals.sums["idle_energy_j"], complete),
         }
-        missed = complete and met is False
+        missed = complete and met is False and not db
         return described | {"causes": explain_miss(described, totals.sums) if missed else {}}

@@ -25,6 +25,9 @@ COLUMNS = (
 def node_verdict(node: dict[str, Any]) -> str:
     if not node["frames"]:
         return "no frames"
+    if target_db := node.get("target_psnr_db"):
+        found = f", with {node['mean_psnr_db']:.2f}" if node["picture_frames"] else ""
+        return f"{target_db:g} dB {'met' if node['target_met'] else 'missed'}{found}"
     target, (score, interval) = f"{100 * node['target_accuracy']:g}%", score_of(node)
     if score is None:
         return f"no frames for the {node['target_measure']}"
@@ -53,7 +56,7 @@ def headline(summary: dict[str, Any]) -> str:
 def _reservation(summary: dict[str, Any]) -> str:
     """What keeps a met target from meaning much. Earlier releases did not record it."""
     recall = summary.get("recall", {})
-    if len(recall) < 2:
+    if len(recall) < 2 or not summary["target_accuracy"]:
         return ""
     doubts, weakest = [], min(recall, key=recall.get)
     guess = summary["commonest_class_accuracy"]
@@ -79,12 +82,13 @@ def _causes(summary: dict[str, Any]) -> list[str]:
 def table_row(name: str, totals: dict[str, Any]) -> tuple[str, ...]:
     if not totals["frames"]:
         return (name, "0", *["-"] * (len(COLUMNS) - 2))
+    interval = totals["accuracy_interval"]
     return (
         name,
         f"{totals['frames']:,}",
         f"{sum(totals['dropped'].values()):,}",
-        f"{totals['accuracy']:.1%}",
-        "{:.1%} to {:.1%}".format(*totals["accuracy_interval"]),
+        f"{totals['accuracy']:.1%}" if interval else "-",
+        "{:.1%} to {:.1%}".format(*interval) if interval else "-",
         f"{totals['mean_symbols']:,.1f}",
         f"{totals['mean_cr']:.3f}",
         f"{totals['mean_channel_uses']:,.1f}",
@@ -176,9 +180,12 @@ def remarks(summary: dict[str, Any]) -> list[str]:
 
 
 def worst_first(summary: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
-    return sorted(
-        summary["nodes"].items(), key=lambda n: (score_of(n[1])[0] or 0) - n[1]["target_accuracy"]
-    )
+    def surplus(node: dict[str, Any]) -> float:
+        if target_db := node.get("target_psnr_db"):
+            return float((node["mean_psnr_db"] or 0) / target_db - 1)
+        return float((score_of(node)[0] or 0) - node["target_accuracy"])
+
+    return sorted(summary["nodes"].items(), key=lambda named: surplus(named[1]))
 
 
 def describe(summary: dict[str, Any], folder: Path) -> str:

@@ -72,6 +72,8 @@ class Scheme(ABC):
     can_pause = True
     # Whether its verdicts may have a `picture`. A frame that it loses then scores as plain grey.
     gives_pictures = False
+    # Whether its table and forecasts are of PSNR where the target is, as in `shared.goals`.
+    forecasts_psnr = False
     # Without pilots, the edge gets no estimate of the gain.
     needs_pilots = True
     # Whether it can decode a frame in one piece whose length it is not told. See `blind_table`.
@@ -143,6 +145,8 @@ class Scheme(ABC):
             verdicts.append(verdict)
         return verdicts
 
-    def classify(self, pixels: Pixels) -> int:
-        """The model's answer for an image, with no channel in the way."""
+    def classify(self, pixels: Pixels) -> int | None:
+        """The model's answer for an image with no channel in the way, if it has classes."""
+        if not self.model.bundle.classes:
+            return None
         return int(self.model.classify(self.model.features(pixels)).argmax())

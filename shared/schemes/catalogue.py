@@ -19,15 +19,17 @@ class Schemes(dict[int, Scheme]):
     def __init__(self, nodes: list[Node], model: SensorModel, plugins: Plugins) -> None:
         shared: dict[tuple[object, ...], Scheme] = {}
         for node in nodes:
-            for_bytes = node.phy.carries_bytes
-            key = repr(node.scheme), node.policy.kind, getattr(node.policy, "name", ""), for_bytes
+            for_bytes, policy = node.phy.carries_bytes, node.policy
+            alike = policy.kind, getattr(policy, "name", ""), repr(policy.edge_half())
+            key = repr(node.scheme), *alike, policy.target_psnr_db is None, for_bytes
             if (scheme := shared.get(key)) is None:
                 with blaming(node.key("scheme")):
                     scheme = _build(node, model, plugins)
                 if not scheme.per_node:
                     shared[key] = scheme
-            if not for_bytes:
-                with blaming(node.key("policy")):
+            with blaming(node.key("policy")):
+                _check_target(scheme, node)
+                if not for_bytes:
                     _check_pairing(scheme, node)
             self[node.index] = scheme
 
@@ -49,6 +51,16 @@ def _build(node: Node, model: SensorModel, plugins: Plugins) -> Scheme:
             f"{type(scheme).__name__} makes {made}, and '{node.phy.kind}' carries {carried}."
         )
     return scheme
+
+
+def _check_target(scheme: Scheme, node: Node) -> None:
+    policy, name = node.policy, f"the scheme {type(scheme).__name__}"
+    if policy.psnr_target_db(labelled=bool(scheme.model.bundle.classes)):
+        if not scheme.gives_pictures:
+            raise InputError(f"the target is a PSNR, and {name} gives no pictures.")
+        steered = scheme.lengths or node.phy.carries_bytes
+        if steered and policy.reads_table and not scheme.forecasts_psnr:
+            raise InputError(f"'{policy.kind}' goes by PSNR here, and {name} has no table of it.")
 
 
 def _check_pairing(scheme: Scheme, node: Node) -> None:

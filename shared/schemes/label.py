@@ -6,6 +6,7 @@ from shared.bundle import BACKBONE, HEAD
 from shared.config.schema import methods
 from shared.config.schema.scenario import Node
 from shared.data.camera import Camera
+from shared.errors import InputError
 from shared.inference import SensorModel
 from shared.schemes.base import Arrivals, Menu, Payload, Scheme, Verdict
 from shared.schemes.pilotless import Reader
@@ -21,6 +22,8 @@ class Label(Scheme):
 
     def __init__(self, model: SensorModel, node: Node, spec: methods.Label) -> None:
         super().__init__(model, node)
+        if not model.bundle.classes:
+            raise InputError("this model has no classes, so there is no label to send.")
         # A length that never changes can have the best code of that length.
         self.finds_length = self._nested = node.policy.varies
         self._code, self._clean = model.bundle.label_code, model.bundle.table.clean_accuracy

@@ -13,7 +13,7 @@ from shared.records.frames import read_frames
 MOST_POINTS, MOST_BINS, LEAST_BINS = 60_000, 600, 12
 MISTAKES = 12
 LATENCY_EDGES_S = np.geomspace(1e-6, 1e5, 1101)
-_SERIES = ("time_s", "snr_db", "cr", "symbols", "correct", "x_m", "y_m")
+_SERIES = ("time_s", "snr_db", "cr", "symbols", "correct", "psnr_db", "x_m", "y_m")
 
 
 class Digest:
@@ -50,11 +50,11 @@ class Digest:
                 self.mistakes.setdefault(row.image, row)
 
     def series(self, node: int) -> dict[str, list[float | None]]:
-        """The bins that hold frames. `correct` is the running accuracy, in percent."""
+        """The bins that hold frames. `correct`, in percent, and `psnr_db` are running means."""
         own = slice(node * self._bins, (node + 1) * self._bins)
         used = self._counts[0, own] > 0
         sums, counts = self._sums[:, own][:, used], self._counts[:, own][:, used]
-        row = _SERIES.index("correct")
-        sums[row], counts[row] = 100 * sums[row].cumsum(), counts[row].cumsum()
+        for row, factor in ((_SERIES.index("correct"), 100), (_SERIES.index("psnr_db"), 1)):
+            sums[row], counts[row] = factor * sums[row].cumsum(), counts[row].cumsum()
         means = np.where(counts > 0, (sums / np.maximum(counts, 1)).round(3), None)  # type: ignore[call-overload]
         return dict(zip(_SERIES, means.tolist(), strict=True))

@@ -70,7 +70,8 @@ def _chart_data(
         "nodes": [
             {
                 "name": name,
-                "target": 100 * nodes[name]["target_accuracy"],
+                "target": nodes[name].get("target_psnr_db") or 100 * nodes[name]["target_accuracy"],
+                "in_db": bool(nodes[name].get("target_psnr_db")),
                 **digest.series(place[name]),
             }
             for name in order

@@ -8,8 +8,9 @@ from pydantic import Field, field_validator, model_validator
 from shared.config.schema.base import BY_KIND, Custom, Kind, shorthand
 
 # The keys that make up a target: its level, and the classes that count.
-_LEVEL, _CLASSES = ("target_accuracy",), ("target_class", "class_weights")
+_LEVEL, _CLASSES = ("target_accuracy", "target_psnr_db"), ("target_class", "class_weights")
 TARGETS = _LEVEL + _CLASSES
+USUAL_PSNR_DB = 25.0
 
 
 def inherited_targets(given: Collection[str]) -> list[str]:
@@ -32,6 +33,13 @@ class _Policy(Kind):
         0.9, gt=0, le=1, description="Over all the frames due from a node."
     )
 
+    target_psnr_db: float | None = Field(
+        None,
+        gt=0,
+        le=58,
+        description="The mean PSNR, as the target in place of accuracy. "
+        f"For a model with no classes it is {USUAL_PSNR_DB:g} by default.",
+    )
     target_class: str | None = Field(None, description="Makes the target this class's recall.")
     class_weights: dict[str, Annotated[float, Field(ge=0, le=1e6)]] = Field(
         {}, description="`{class: weight, ...}` of frames in the target. Other classes weigh 1."
@@ -50,6 +58,8 @@ class _Policy(Kind):
     def _check_weights(self) -> Self:
         if self.target_class is not None and self.class_weights:
             raise ValueError("give target_class or class_weights, and not both")
+        if self.target_psnr_db and self.weights:
+            raise ValueError("a target of PSNR cannot name classes")
         return self
 
     @property
@@ -73,6 +83,10 @@ class _Policy(Kind):
     def is_only_a_target(self) -> bool:
         """Whether it asks for nothing that a scheme which sizes its own frames would ignore."""
         return self.model_dump(exclude={*TARGETS}) == Pssg().model_dump(exclude={*TARGETS})
+
+    def psnr_target_db(self, labelled: bool) -> float | None:
+        """None if accuracy is the target, which it can be only for a model with classes."""
+        return self.target_psnr_db or (None if labelled else USUAL_PSNR_DB)
 
     def edge_half(self) -> str | Custom:
         """The class that answers its pauses, as `module:Class` or from a plugin."""
@@ -104,7 +118,8 @@ class _Aiming(_Planning):
         None,
         ge=0,
         le=0.5,
-        description="Added to the target. By default, 3/4 of the calibration's standard error.",
+        description="Added to the target, in its unit. By default, 3/4 of the calibration's "
+        "standard error.",
     )
 
 

@@ -15,11 +15,13 @@ function drawTimeline(node) {
     { x: node.time_s, y, name, yaxis, mode: y.length > 1 ? "lines" : "markers", line: { color, shape, width: 1.3 } });
   const target = line(node.time_s.map(() => node.target), "target", grey, "y3");
   target.line.dash = "dash";
-  const settled = node.correct.slice(Math.floor(node.correct.length / 10));
+  const [score, words, unit] = node.in_db ? [node.psnr_db, "PSNR", "dB"] : [node.correct, "Accuracy", "%"];
+  const settled = score.slice(Math.floor(score.length / 10));
+  const [low, high] = [Math.min(node.target, ...settled), Math.max(node.target, ...settled)];
   draw("timeline", [
     line(node.snr_db, "SNR", blue, "y"),
     { ...line(node.cr, "CR", orange, "y2", "hvh"), text: node.symbols.map((n) => `${n} symbols`) },
-    line(node.correct, "accuracy so far", green, "y3"),
+    line(score, `${words} so far`, green, "y3"),
     target,
   ], {
     height: 500,
@@ -28,7 +30,7 @@ function drawTimeline(node) {
     xaxis: axis("Time (s)", { anchor: "y3" }),
     yaxis: axis("SNR (dB)", { domain: [0.69, 1] }),
     yaxis2: axis("CR", { domain: [0.345, 0.655], rangemode: "tozero" }),
-    yaxis3: axis("Accuracy so far (%)", { domain: [0, 0.31], range: [Math.min(node.target, ...settled) - 5, 101] }),
+    yaxis3: axis(`${words} so far (${unit})`, { domain: [0, 0.31], range: node.in_db ? [low - 1, high + 1] : [low - 5, 101] }),
   });
 }
 

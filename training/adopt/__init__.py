@@ -1,0 +1,1 @@
+"""Turn a user's own PyTorch networks into a calibrated bundle."""
