@@ -49,6 +49,7 @@ class Station:
             mean_sinr = 10 ** (journey.mean_snr_db / 10) / journey.noise_rise
             overhead = self._overhead + self._medium.guard_symbols
             budget = budgets.symbols(journey.time_s, mean_sinr, overhead)
+            budget = max(budget, self._medium.free_uses - overhead)
             budget = budget if budget < self._outfit.budget_below else None
         readings, budget = phy.brief(journey, budget)
         self._estimate_db = journey.snr_estimate_db if readings else self._estimate_db
@@ -85,7 +86,6 @@ class Station:
             journey.payload_bytes = len(reply.symbols)
         wake_j = power.wake_j * (journey.payload_bytes != 0)
         journey.radio_energy_j = power.draw(wake_j + power.beacon_j * bool(journey.briefing_uses))
-        journey.channel_uses = journey.briefing_uses
         if power.flat:
             return self._finish(journey, "battery")
         if isinstance(reply, str):

@@ -11,6 +11,7 @@ class AnalogPixels(Scheme):
     """Sends two pixels a symbol, uncoded, and classifies the noisy image at the edge."""
 
     length_bits = 0  # every frame has the same length, so no header need say it
+    reads_estimate = False  # so the edge need send no beacon before each frame
 
     gives_pictures = True
 

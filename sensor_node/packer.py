@@ -30,7 +30,9 @@ class Packer:
     def add(self, node: Node, scheme: ByteScheme) -> None:
         """Build the node's picker, or refuse its policy."""
         tariff = self._tariffs.setdefault(node.group.name, Tariff(node, self._medium))
-        context = Context(node, scheme.entries, tariff, self._camera.workload.bundle.table.images)
+        context = Context(
+            node, scheme.entries, tariff, self._camera.workload.bundle.table_for(node.policy).images
+        )
         with blaming(node.key("policy")):
             self._pickers[node.index] = self._plugins.build(
                 node.policy, Picker, context, for_bytes=True

@@ -2,7 +2,6 @@
 
 import bisect
 import math
-from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -44,6 +43,7 @@ class Policy:
 
     def __init__(self, context: Context) -> None:
         self.context = context
+        self._reports: list[tuple[int, float | None]] = []
 
     def choose(self, grant: Grant, chances: Floats) -> Choice:
         """Called for each frame in order. `chances` is Pre-Net's table for this one image."""
@@ -57,7 +57,24 @@ class Policy:
 
         `beliefs` is the chance that each frame meets each SNR, as `[frames, SNR_GRID_DB]`.
         """
-        return list(map(cls.choose, policies, grants, chances))
+        return list(map(cls._follow, policies, grants, chances, beliefs))
+
+    def _decide(self, grant: Grant, chances: Floats, belief: Floats) -> Choice:
+        return self.choose(grant, chances)
+
+    def _follow(self, grant: Grant, chances: Floats, belief: Floats) -> Choice:
+        """A node with a plan chooses only to renew it: for its mean SNR, and an average image."""
+        if not (holder := self.context.holder):
+            return self._decide(grant, chances, belief)
+        self._reports += grant.reports
+        if holder.renews(grant):
+            usual = grant._replace(
+                snr_estimate_db=float(belief @ SNR_GRID_DB), reports=self._reports
+            )
+            choice, self._reports = self._decide(usual, self.context.table, belief), []
+            holder.value = choice._replace(plan=holder.plan)
+        held: Choice = holder.value
+        return held
 
     @classmethod
     def choose_weighing(
@@ -94,43 +111,21 @@ class Fixed(Policy):
         return self._choice
 
 
-class _ByBelief(Policy):
-    """Chooses by the link alone, for every frame or for every plan."""
-
-    @abstractmethod
-    def _decide(self, grant: Grant, belief: Floats) -> Choice: ...
-
-    @classmethod
-    def choose_each(
-        cls, policies: list[Any], grants: list[Grant], chances: Floats, beliefs: Floats
-    ) -> list[Choice]:
-        return list(map(cls._choose, policies, grants, beliefs))
-
-    def _choose(self, grant: Grant, belief: Floats) -> Choice:
-        if not (holder := self.context.holder):
-            return self._decide(grant, belief)
-        if holder.renews(grant):
-            usual = grant._replace(snr_estimate_db=float(belief @ SNR_GRID_DB))
-            holder.value = self._decide(usual, belief)._replace(plan=holder.plan)
-        choice: Choice = holder.value
-        return choice
-
-
-class TableLookup(_ByBelief):
+class TableLookup(Policy):
     """The paper's eq. 9, which takes the estimate for the truth. Out of reach, it sends all."""
 
     def __init__(self, context: Context, spec: methods.TableLookup) -> None:
         super().__init__(context)
         self._spec, self._table = spec, context.table * context.pilot_loss
 
-    def _decide(self, grant: Grant, belief: Floats) -> Choice:
+    def _decide(self, grant: Grant, chances: Floats, belief: Floats) -> Choice:
         accuracy = at_snr(self._table, grant.snr_estimate_db - self._spec.margin_db)
         enough = accuracy >= self.context.goal.target
         column = int(enough.argmax()) if enough.any() else -1
         return Choice(self.context.lengths[column], float(accuracy[column]))
 
 
-class Incremental(_ByBelief):
+class Incremental(Policy):
     """Offers the whole code in rounds, each long enough to matter. The edge says when to stop.
 
     Every answer costs airtime. So the node first asks after the prefix that gives most of the
@@ -143,7 +138,7 @@ class Incremental(_ByBelief):
         super().__init__(context)
         self._spec = spec
 
-    def _decide(self, grant: Grant, belief: Floats) -> Choice:
+    def _decide(self, grant: Grant, chances: Floats, belief: Floats) -> Choice:
         step = 10 ** ((self._spec.step_db - float(belief @ SNR_GRID_DB)) / 10)
         curve = belief @ self.context.table
         promising = curve >= self.FIRST_SHARE * min(self.context.goal.target, curve[-1])

@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shared.config.schema.scenario import Node
 from shared.signals import Floats, from_db, grid_weights, to_db
@@ -14,6 +15,8 @@ from shared.wire import Grant
 MEMORY, STEADY_MEMORY = 24, 2000
 # The usual error that a beacon's noise adds to an estimate.
 BEACON_DB = 0.6
+# A beacon is long enough to bring this much energy over the noise, for an error of 0.9 dB at most.
+BEACON_ENERGY, LONGEST_BEACON = 50, 64
 
 # Evenly spread points of a circular Gaussian and of a real one, in unrelated orders.
 _POINTS = np.arange(256)
@@ -72,6 +75,11 @@ class Belief:
         kept_db = 10 * math.log10(kept * kept + 1e-9)
         fresh_db = 10 * math.log10(mean * share * (1 - rho * rho) + 1e-9)
         return _weights(5 * round(4 * kept_db), 5 * round(4 * fresh_db), round(5 * self._error_db))
+
+
+def beacon_symbols(heard: Floats) -> NDArray[np.int64]:
+    """A beacon's length, for each linear mean SINR at which the node hears the edge."""
+    return np.asarray(np.ceil(np.minimum(BEACON_ENERGY / heard, LONGEST_BEACON)), dtype=np.int64)
 
 
 def fade_law(mean_db: float, scattered_share: float) -> Floats:

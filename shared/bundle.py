@@ -17,6 +17,7 @@ from shared.label_code import LabelCode, fresh_label_code
 from shared.recipes import FORMAT_1_RECIPES, RECIPES
 from shared.shipped import ASSETS
 from shared.signals import SNR_GRID_DB, Floats
+from shared.statistics import Z_95
 
 if TYPE_CHECKING:
     from shared.config.schema.methods import PolicySpec
@@ -228,12 +229,25 @@ class Bundle:
         return np.asarray(shares / shares.sum())
 
     @cached_property
+<<<<<<< HEAD
     def tables(self) -> list[Table]:
         """Of accuracy, or of PSNR, or both in that order."""
         names = [TABLE, *{PSNR_TABLE}.intersection(self.manifest.checksums)]
         return list(map(self._read_table, names))
 
     @property
+=======
+    def calibration_trials(self) -> int:
+        """How many independent images the calibration is worth, since related ones tell less."""
+        held = self.manifest.training.get("held_out", {})
+        if held.get("groups", 0) >= held.get("images", 0):
+            return self.table.images
+        (low, high), accuracy = held["accuracy_interval"], held["accuracy"]
+        trials = accuracy * (1 - accuracy) * (2 * Z_95 / (high - low)) ** 2
+        return int(min(max(trials, held["groups"]), self.table.images))
+
+    @cached_property
+>>>>>>> 2bbe0c3 (Close the remaining free paths, and give users' policies our framing)
     def table(self) -> Table:
         return self.tables[0]
 

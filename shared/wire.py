@@ -52,6 +52,7 @@ class Outfit(NamedTuple):
     beacon_share: float | None = 0.0  # of its airtime, or None for a beacon before every frame
     reports: Reports = "none"
     budget_below: Count = 0  # it is told a budget only if that is under so many symbols
+    asks_for_slots: bool = False  # whether every header is a request, where slots are reserved
 
 
 class Ready(NamedTuple):
@@ -113,7 +114,9 @@ class Frame(NamedTuple):
     pilots: list[Length] = []  # for each segment, or none at all
     header_bits: Annotated[int, Field(ge=0, le=16 * MAX_HEADER_BYTES)] = 0
     header_symbols: Length = 0
-    plan: Count | None = None  # the header announces this plan, and goes only until it is heard
+    plan: Count | None = None  # until the edge has this plan, the next two stand for the header's
+    announcement_bits: Annotated[int, Field(ge=0, le=16 * MAX_HEADER_BYTES)] = 0
+    announcement_symbols: Length = 0
     window: Length = 0  # how far the edge listens, if it is not told the length
     extra_macs: Count = 0
     packet: Packet | None = None  # in place of `symbols`

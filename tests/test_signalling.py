@@ -5,7 +5,9 @@ import math
 import numpy as np
 import pytest
 
+from sensor_node.policies import Choice, Policy
 from shared import control
+from shared.errors import InputError
 from shared.schemes.base import Payload, Scheme, Verdict
 from tests.helpers import drive_channel, one_node, simulate
 
@@ -78,7 +80,7 @@ def test_a_fixed_length_pays_for_no_beacon_or_header():
 
 
 def test_a_plan_is_announced_until_it_is_heard():
-    header = {"header_bits": 8, "header_symbols": 6, "plan": 0}
+    header = {"announcement_bits": 8, "announcement_symbols": 6, "plan": 0}
     losses = []
     for seed in range(10):
         _, frames, _ = drive_channel(one_node(0, 5, seed=seed), **header)
@@ -114,3 +116,47 @@ def test_a_report_of_the_snr_is_paid_for_and_rounded():
     _, frames, grants = drive_channel(document, outfit={"reports": "snr"})
     assert {snr_db for grant in grants for _, snr_db in grant.reports} == {7}
     assert frames.channel_uses.min() >= 3
+
+
+def test_a_plan_that_the_edge_lacks_is_asked_for_again():
+    header = {"announcement_bits": 8, "announcement_symbols": 8, "plan": 0}
+    for seed in range(12):
+        _, frames, _ = drive_channel(one_node(0, 10, seed=seed, edge_power_dbm=-6), **header)
+        assert frames.status[50:].eq("delivered").mean() > 0.9
+
+
+def test_a_loss_is_reported_only_to_a_node_that_pays_for_it():
+    header = {"header_bits": 8, "header_symbols": 8}
+    for wanted, uses in (("none", 9), ("losses", 11)):
+        _, frames, grants = drive_channel(one_node(0, 10), outfit={"reports": wanted}, **header)
+        assert set(frames.channel_uses) == {uses}
+        assert any(grant.reports for grant in grants) == (wanted == "losses")
+
+
+class ByLength(Stowaway):
+    def encode(self, pixels, grant):
+        return Payload(np.ones(1 + self.classify(pixels)))
+
+
+class Twelve(Policy):
+    def choose(self, grant, chances):
+        return Choice(12)
+
+
+def test_a_length_that_nothing_tells_cannot_carry_the_class():
+    with pytest.raises(InputError, match="where the edge expects"):
+        simulate(one_node(scheme={"kind": "custom", "name": "ByLength"}), plugins=[ByLength])
+
+
+def test_a_users_policy_can_hold_a_plan_as_ours_do():
+    policy = {"kind": "custom", "name": "Twelve", "replan": "auto", "reports": "none"}
+    _, summary = simulate(one_node(0, 200, policy=policy, medium="tdma"), plugins=[Twelve])
+    assert summary["mean_channel_uses"] < 1.05 * 12
+
+
+def test_an_overloaded_medium_records_no_more_airtime_than_it_has():
+    node = {"count": 40, "capture": "poisson"}
+    _, summary = simulate(
+        one_node(-5, 3, node=node, medium={"kind": "tdma", "symbol_rate_hz": 1e4})
+    )
+    assert 2.7 < summary["airtime_s"] < 3.05

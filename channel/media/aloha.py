@@ -20,6 +20,7 @@ class Aloha(Medium):
         )
         capture_db = scenario.phys[0].capture_db if spec.capture_db == "auto" else spec.capture_db
         self._capture = math.inf if capture_db is None else 10 ** (capture_db / 10)
+        self.free_uses = spec.slot_symbols
         self._booked: dict[int, Burst] = {}
         self._edge_free_s = 0.0
 

@@ -47,6 +47,7 @@ class Medium:
             spec.slot_bits,
         )
         self.guard_symbols = 0
+        self.free_uses = 0  # a frame up to this long takes as much of the medium as any shorter
         self.spare_s = math.inf  # of the airtime that the whole run has to give
         # A packet radio is told no budget, and keeps to its own duty cycle.
         max_load = not scenario.carries_bytes and getattr(spec, "max_load", None)

@@ -49,7 +49,8 @@ class Analog(Phy):
         self._budget_sent: float | None = None
         self._budget_heard: float | None = None
         # The plan of lengths that the edge has, and the one that the node believes it has.
-        self._edges_plan = self._acknowledged_plan = -1
+        self._edges_plan: int | None = -1
+        self._acknowledged_plan = -1
 
     def measure(
         self, frames: NDArray[np.int64], mean_sinr: Floats, gain: NDArray[np.complex128]
@@ -81,27 +82,18 @@ class Analog(Phy):
 
     def send(self, journey: Journey, frame: Frame) -> Attempt:
         """A frame counts as delivered once a segment has arrived. The edge uses what it has."""
-        headed = frame.header_bits > 0 and frame.plan != self._acknowledged_plan
-        status = yield from self._send_segment(journey, frame, 0, headed)
-        aired, arrived = journey.rounds > 0, status == "delivered"
+        announces = frame.plan is not None and frame.plan != self._acknowledged_plan
+        status = yield from self._send_segment(journey, frame, 0, announces)
+        if not journey.rounds:
+            return status
+        arrived = status == "delivered"
         for turn in range(1, len(frame.ends)) if arrived else ():
             if not (yield from self._hear_more(journey, frame)):
                 break
             if (yield from self._send_segment(journey, frame, turn, False)) != "delivered":
                 break
-        if not aired:
-            return status
-        # Where slots are reserved, the grant has answered the header already.
-        in_doubt = self.medium.collides or (headed and not self.medium.slot_bits)
-        wanted = self.outfit.reports
-        if wanted == "snr":
-            arrived = yield from self._hear_snr(journey, arrived)
-        elif in_doubt and (wanted == "losses" or frame.plan is not None):
-            arrived = arrived == (yield from self._hear(journey, 1))
-        if headed and arrived and frame.plan is not None:
-            self._acknowledged_plan = frame.plan
-        if not arrived:
-            self.reports.append((journey.frame, None))
+        if announces or frame.header_bits or self.outfit.reports == "snr" or not arrived:
+            yield from self._learn_fate(journey, frame, arrived, announces)
         if self.outfit.beacon_share and journey.sinr_db is not None:
             # The power of `n` symbols, less the noise's, is the SINR to within this error.
             sinr, self._last_length = 10 ** (journey.sinr_db / 10), frame.ends[0]
@@ -110,7 +102,29 @@ class Analog(Phy):
             self._credit += self.outfit.beacon_share * journey.channel_uses
         return status
 
-    def _send_segment(self, journey: Journey, frame: Frame, turn: int, headed: bool) -> Attempt:
+    def _learn_fate(
+        self, journey: Journey, frame: Frame, arrived: bool, announced: bool
+    ) -> Generator[simpy.Event, Any, None]:
+        """The node learns of a loss only from a word of the edge's, or a grant that never came."""
+        wanted = self.outfit.reports
+        if wanted == "snr":
+            arrived = yield from self._hear_snr(journey, arrived)
+        elif not self._asks_for_slot(frame, announced):
+            # Unasked, the edge speaks up when it meets a frame whose plan it lacks.
+            lacking = frame.plan is not None and frame.plan != self._edges_plan
+            if not (announced or lacking or wanted == "losses"):
+                return
+            arrived = arrived == (yield from self._hear(journey, 1))
+        if frame.plan is not None and (announced or frame.plan != self._edges_plan):
+            self._acknowledged_plan = frame.plan if arrived else -1
+        if not arrived and wanted != "none":
+            self.reports.append((journey.frame, None))
+
+    def _asks_for_slot(self, frame: Frame, announces: bool) -> bool:
+        own = frame.header_bits > 0 and self.outfit.asks_for_slots
+        return self.medium.slot_bits > 0 and (announces or own)
+
+    def _send_segment(self, journey: Journey, frame: Frame, turn: int, announces: bool) -> Attempt:
         clock, medium, power, rate_hz = self.clock, self.medium, self.power, self._rate_hz
         start_s = medium.next_start_s(clock.now, self.luck(journey) if turn else journey.backoff)
         mean_snr, gain, _ = self.link_at(start_s, journey)
@@ -118,9 +132,15 @@ class Analog(Phy):
             return "outage"
         start, end = frame.ends[turn - 1] if turn else 0, frame.ends[turn]
         pilots, snr = frame.pilots[turn] if frame.pilots else 0, mean_snr * abs(gain) ** 2
-        sent_uses = pilots + end - start + headed * frame.header_symbols
+        # Where frames collide, every round must say whose it is.
+        bits, header = frame.header_bits, frame.header_symbols
+        if announces:
+            bits, header = frame.announcement_bits, frame.announcement_symbols
+        elif turn and not medium.collides:
+            bits = header = 0
+        sent_uses = header + pilots + end - start
         grant_uses, granted = 0, True
-        if headed and medium.slot_bits:
+        if not turn and medium.slot_bits and self._asks_for_slot(frame, announces):
             grant_uses, granted = self._word(journey, medium.slot_bits, start_s, end)
         # An edge that is not told the length listens for as long as the frame could be.
         unsent = frame.window - end if frame.window else 0
@@ -131,7 +151,7 @@ class Analog(Phy):
         if hindrance := self.commit(journey, burst, hold_s, energy_j):
             return hindrance
         journey.symbols = end
-        journey.channel_uses += sent_uses + grant_uses
+        journey.channel_uses += sent_uses + heard_uses
         yield simpy.Timeout(clock, burst.end_s + hold_s - clock.now)
 
         noise = self.path.interference.mean_noise_rise(start_s, burst.end_s) + burst.interference
@@ -140,13 +160,13 @@ class Analog(Phy):
             journey.mean_snr_db, journey.snr_db = _db(mean_snr), _db(snr)
         if not medium.survives(burst):
             return "collision"
-        if headed:
-            sinr = snr / noise / medium.spec.control_gap
-            error = control.error_rate(frame.header_bits, frame.header_symbols, sinr)
+        if bits:
+            error = control.error_rate(bits, header, snr / noise / medium.spec.control_gap)
             if self.luck(journey) < error or not granted:
                 return "header_lost"
-            self._edges_plan = -1 if frame.plan is None else frame.plan
-        elif frame.plan is not None and frame.plan != self._edges_plan:
+        if announces:
+            self._edges_plan = frame.plan
+        elif frame.plan not in (None, self._edges_plan):
             return "header_lost"
         if not journey.settled:
             journey.latency_s = self.latency_s(journey, burst.end_s)

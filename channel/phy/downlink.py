@@ -7,13 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shared import control
-from shared.belief import fade_law
+from shared.belief import beacon_symbols, fade_law
 from shared.config.schema.scenario import Node, Scenario
 from shared.randomness import complex_normal, stream
 from shared.signals import Floats
-
-# A beacon is long enough to bring this much energy over the noise, for an error of 0.9 dB.
-BEACON_ENERGY, LONGEST_BEACON = 50, 64
 
 
 class Downlink:
@@ -33,9 +30,10 @@ class Downlink:
     ) -> tuple[Floats, NDArray[np.int64]]:
         """The SINR that the node reads off each frame's beacon, and that beacon's symbols."""
         heard = np.nan_to_num(mean_sinr, nan=1e6) * self._louder
-        symbols = np.ceil(np.minimum(BEACON_ENERGY / heard, LONGEST_BEACON)).astype(np.int64)
-        noise = complex_normal(self._key, frames) / np.sqrt(symbols * heard)
-        return mean_sinr * np.abs(gain + noise) ** 2, symbols
+        variance = 1 / ((symbols := beacon_symbols(heard)) * heard)
+        power = np.abs(gain + np.sqrt(variance) * complex_normal(self._key, frames)) ** 2
+        # The node knows its noise, and takes that out.
+        return mean_sinr * np.maximum(power - variance, variance / 10), symbols
 
     def symbols(self, bits: int, mean_sinr: float, frame_uses: float) -> int:
         """The length of a word that serves a frame of so many channel uses."""

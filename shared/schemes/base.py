@@ -81,7 +81,7 @@ class Scheme(ABC):
     # Whether the best length varies so much from image to image that no plan should be held.
     chooses_by_image = False
     # Whether it needs a fresh SNR estimate for every frame, whatever its policy.
-    reads_estimate = False
+    reads_estimate = True
     # For a scheme with no `lengths`: the bits that tell the edge a frame's length, 0 if constant.
     length_bits = 12
     # The sensor sets this on a node's own instance, if its link's mean SNR never changes.

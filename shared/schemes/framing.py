@@ -13,10 +13,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from shared.belief import fade_law
+from shared.belief import beacon_symbols, fade_law
 from shared.config.schema.scenario import Node, Scenario
 from shared.schemes.base import Scheme
-from shared.signals import SNR_GRID_DB, Floats, fade_correlation, pilot_count
+from shared.signals import SNR_GRID_DB, Floats, fade_correlation, from_db, pilot_count
 from shared.wire import Outfit
 
 # A plan names a length, and in eighths how often the next one takes its place.
@@ -37,31 +37,35 @@ class Framing:
         self._scheme, self._least_bits = scheme, medium.header_bits
         capture = "periodic" if node.group.is_periodic else "poisson"
         self._address_bits = medium.address_bits(capture, scenario.node_count)
-        varies = not lengths or (len(lengths) > 1 and policy.varies)
-        self._length_bits = (
-            (len(lengths) - 1).bit_length() * varies if lengths else scheme.length_bits
-        )
+        varies = len(lengths) > 1 and policy.varies if lengths else scheme.length_bits > 0
+        length_bits = (len(lengths) - 1).bit_length() if lengths else scheme.length_bits
         headed = bool(self._address_bits or self._least_bits)
-        self.steady = node.group.link.is_steady(node.group.mobility) and not scenario.interference
-        # Feedback follows the fade by itself, and a reserved slot cannot follow it cheaply.
-        pays = not scheme.chooses_by_image and (
-            medium.slot_bits > 0 or (self.steady and not _following_pays(node, scheme))
+        self.steady = node.group.link.is_steady(node.group.mobility, node.group.join_s) and all(
+            burst.start_s >= scenario.duration_s for burst in scenario.interference
         )
-        self.holds = bool(lengths) and varies and not headed and policy.holds(pays)
-        self._blind = scheme.finds_length and varies
-        self._blind &= not (self.holds or headed or medium.slot_bits or policy.must_pause)
+        # A reserved slot cannot follow the fade cheaply.
+        pays = not scheme.chooses_by_image and (
+            medium.slot_bits > 0
+            or (self.steady and not _following_pays(node, scheme, scenario, headed))
+        )
+        self.holds = bool(lengths) and varies and policy.holds(pays)
+        self.is_agreed = self.holds or not varies
+        self.plan_bits = length_bits + (PLAN_STEPS - 1).bit_length() * policy.mixes_lengths
+        self._length_bits = 0 if self.is_agreed else length_bits
+        self._blind = scheme.finds_length
+        self._blind &= not (self.is_agreed or headed or medium.slot_bits or policy.must_pause)
         self._pilots = node.estimate.pilots if scheme.needs_pilots else 0
         self.page = _page(scheme, self._pilots, self._blind)
         share: float | None = None
-        if not node.estimate.is_exact and (self.holds or not varies):
-            listens = varies or headed or scheme.reads_estimate
-            share = None if scheme.reads_estimate else BEACON_SHARES[not self.steady] * listens
+        if self.is_agreed and not (node.estimate.is_exact or scheme.reads_estimate):
+            share = BEACON_SHARES[not self.steady] * (varies or headed or not lengths)
         steers = bool(lengths) and varies
         self.outfit = Outfit(
             int(scheme.macs),
             share,
             policy.reports_wanted() if steers else "none",
             lengths[-1] if steers and policy.keeps_budget else 0,
+            bool(self._address_bits or self._length_bits),
         )
 
     def pilots(self, ends: list[int]) -> list[int]:
@@ -71,10 +75,8 @@ class Framing:
         sizes = (end - start for start, end in zip([0, *ends], ends, strict=False))
         return [pilot_count(n, self._pilots or _best_pilots(self._scheme, n)) for n in sizes]
 
-    def header(self, ends: list[int], extra: bytes, planned: bool) -> tuple[int, int]:
+    def header(self, ends: list[int], extra: bytes) -> tuple[int, int]:
         """The bits of a frame's header, and how far the edge listens if it must find the length."""
-        if planned:
-            return self._length_bits + (PLAN_STEPS - 1).bit_length(), 0
         if self._blind and len(ends) == 1 and not extra:
             return 0, self._scheme.lengths[-1]
         # Rounds need their spacing told as well, unless the scheme sets that itself.
@@ -82,7 +84,7 @@ class Framing:
         return max(self._least_bits, self._address_bits + fields + 8 * len(extra)), 0
 
 
-def _following_pays(node: Node, scheme: Scheme) -> bool:
+def _following_pays(node: Node, scheme: Scheme, scenario: Scenario, headed: bool) -> bool:
     """Whether a steady link's fades are worth a beacon for each frame."""
     link = node.group.link
     if not (fading := link.fading):
@@ -92,8 +94,10 @@ def _following_pays(node: Node, scheme: Scheme) -> bool:
         return False
     if (snr_db := link.surveyed_snr_db()) is None or not scheme.lengths:
         return True
-    target, beacon = node.policy.target_accuracy, not node.estimate.is_exact
-    told = beacon + (0 if scheme.finds_length else USUAL_HEADER)
+    heard = from_db(snr_db + scenario.edge_power_dbm - link.tx_power_dbm)
+    told = int(beacon_symbols(heard)) * (not node.estimate.is_exact)
+    told += USUAL_HEADER * (headed or not scheme.finds_length)
+    target = node.policy.target_accuracy
     held, followed = _mean_lengths(scheme, snr_db, fading.scattered_share, target)
     return not held < followed + told
 

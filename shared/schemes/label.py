@@ -18,6 +18,7 @@ class Label(Scheme):
     """The clean classifier's label. Its confidence stands in for Pre-Net."""
 
     lengths, per_node, needs_pilots = LENGTHS, False, False
+    reads_estimate = False
     sensor_files = BACKBONE, HEAD
 
     def __init__(self, model: SensorModel, node: Node, spec: methods.Label) -> None:

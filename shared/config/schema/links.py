@@ -62,7 +62,7 @@ class _Link(Kind):
         0.0, ge=-100, le=80, description="Sets radio energy, and on a `radio` link the SNR too."
     )
 
-    def is_steady(self, mobility: "MobilitySpec | None") -> bool:
+    def is_steady(self, mobility: "MobilitySpec | None", from_s: float) -> bool:
         """Whether whoever sets the node up knows that its mean SNR will stay as it is."""
         return False
 
@@ -80,7 +80,7 @@ class ConstantLink(_Link):
         description="Es/N0 per complex symbol, or in a packet radio's bandwidth."
     )
 
-    def is_steady(self, mobility: "MobilitySpec | None") -> bool:
+    def is_steady(self, mobility: "MobilitySpec | None", from_s: float) -> bool:
         return True
 
     def surveyed_snr_db(self) -> float | None:
@@ -102,6 +102,10 @@ class StepsLink(_Link):
     home = "channel.links:Steps"
     kind: Literal["steps"] = "steps"
     steps: list[Step] = Field(min_length=1, description="In order of time.")
+
+    def is_steady(self, mobility: "MobilitySpec | None", from_s: float) -> bool:
+        later = [(a, b) for a, b in pairwise(self.steps) if b.time_s > from_s]
+        return all(before.snr_db == after.snr_db for before, after in later)
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -136,7 +140,7 @@ class RadioLink(_Link):
         20.0, gt=0, description="The distance at which its correlation is 1/e."
     )
 
-    def is_steady(self, mobility: "MobilitySpec | None") -> bool:
+    def is_steady(self, mobility: "MobilitySpec | None", from_s: float) -> bool:
         return isinstance(mobility, Static)
 
 

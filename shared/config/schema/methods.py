@@ -26,6 +26,7 @@ class _Policy(Kind):
     # Whether its length changes from frame to frame, and whether it keeps a medium's budget.
     varies: ClassVar[bool] = True
     keeps_budget: ClassVar[bool] = False
+    mixes_lengths: ClassVar[bool] = False  # whether a plan of its names a mix of two
     # Whether it would steer by plain accuracy, though its target weighed the classes.
     ignores_weights: ClassVar[bool] = False
 
@@ -128,7 +129,7 @@ class Pssg(_Aiming):
 
     home = "sensor_node.pssg:Pssg"
     byte_home = "sensor_node.picking:Cheapest"
-    keeps_budget = True
+    keeps_budget = mixes_lengths = True
     kind: Literal["pssg"] = "pssg"
     cost: Literal["airtime", "energy"] = Field(
         "airtime", description="What it saves on a packet radio. On `analog` it saves symbols."
@@ -184,12 +185,15 @@ class Fixed(_Policy):
         return self
 
 
-class CustomPolicy(Custom, _Policy):
+class CustomPolicy(Custom, _Planning):
     """Your own `sensor_node.policies.Policy`."""
 
     pauses = keeps_budget = True
     reads_table = False
     kind: Literal["custom"] = "custom"
+    replan: Literal["auto", "always", "rarely"] = Field(
+        "always", description="As for `pssg`. With a plan, `choose` is called only to renew it."
+    )
     reports: Literal["none", "losses", "snr"] = Field(
         "snr", description="What `grant.reports` tells of earlier frames. Each word is paid for."
     )
