@@ -23,9 +23,10 @@ class Compact(Semantic):
 
     def receive(self, arrivals: Arrivals) -> list[Verdict]:
         chances, headroom, _, snr = self._reader.read(arrivals)
-        verdicts = self._verdicts(chances, headroom, snr)
-        if not self.node.policy.pauses:
-            return verdicts
+        # A few symbols cannot carry an image's own doubt, so the decoder would overrate them.
+        sure = (self.model.bundle.table.clean_accuracy - headroom.astype(float)).clip(0)
+        columns = (column.tolist() for column in (chances.argmax(1), sure, headroom, snr))
         return [
-            v._replace(snr=next_snr) for v, next_snr in zip(verdicts, snr.tolist(), strict=True)
+            Verdict(guess, False, confidence, room, snr=next_snr)
+            for guess, confidence, room, next_snr in zip(*columns, strict=True)
         ]
