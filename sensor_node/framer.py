@@ -30,6 +30,7 @@ class Framer:
         ends: list[int],
         symbols: bytes,
         belief: Floats,
+        peak_db: float | None,
     ) -> tuple[Any, ...]:
         """The fields of a `Frame`. `belief` is the chance of each SNR in `SNR_GRID_DB`."""
         framing, plan = self._framing, choice.plan
@@ -52,7 +53,7 @@ class Framer:
             grant.node, grant.frame, symbols, ends, payload.header,
             None if predicted is None or math.isnan(predicted) else float(predicted),
             choice.capped, framing.pilots(ends), bits, header, plan,
-            *self._announcement, window, int(payload.extra_macs), payload.packet,
+            *self._announcement, window, int(payload.extra_macs), payload.packet, peak_db,
         )  # fmt: skip
 
     def _symbols(self, bits: int, belief: Floats, length: int) -> int:

@@ -1,0 +1,184 @@
+"""The sensor's role, without sockets: grants in, frames out, for any number of nodes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from operator import attrgetter
+
+import numpy as np
+
+from sensor_node.framer import Framer
+from sensor_node.holding import Holder
+from sensor_node.packer import Packer
+from sensor_node.policies import Choice, Context, Policy
+from sensor_node.stakes import stakes_of
+from shared.belief import Belief
+from shared.coding import CODES
+from shared.columns import Columns
+from shared.config.schema.scenario import Node, Scenario
+from shared.data.camera import Camera
+from shared.data.source import Source
+from shared.errors import InputError, blaming
+from shared.goals import goal_of
+from shared.memory import check_fit
+from shared.plugins import Plugins
+from shared.schemes.base import Payload, Scheme
+from shared.schemes.catalogue import Schemes
+from shared.schemes.framing import Framing
+from shared.schemes.offers import ByteScheme
+from shared.signals import Floats, normalise, papr_db
+from shared.wire import (
+    MAX_FRAME_SYMBOLS,
+    MAX_HEADER_BYTES,
+    SYMBOL_BYTES,
+    Frame,
+    Frames,
+    Grant,
+    Grants,
+    Ready,
+)
+
+# A reply holds about this many symbols at most, by the longest frames that the scheme can send.
+REPLY_SYMBOLS = 2**19
+# More frames' forecasts than this would overflow the CPU's cache.
+REPLY_FRAMES = 96
+
+
+class Sensor:
+    """Runs `nodes`. Building it checks their schemes and policies."""
+
+    def __init__(
+        self, scenario: Scenario, nodes: list[Node], camera: Camera, plugins: Plugins
+    ) -> None:
+        self._camera, self._source = camera, Source(scenario, camera.workload)
+        self._schemes = Schemes(nodes, camera.model, plugins)
+        self._packer = Packer(scenario, camera, plugins)
+        self._policies: dict[int, Policy] = {}
+        self._framers: dict[int, Framer] = {}
+        self._beliefs: dict[int, Belief] = {}
+        self._stakes = stakes_of(nodes, camera.workload.bundle)
+        bundle, outfits = camera.workload.bundle, []
+        losses: dict[bytes, Floats] = {}
+        for node in nodes:
+            scheme = self._schemes[node.index]
+            if node.group.hardware.is_limited:
+                with blaming(f"nodes.{node.group.name}.hardware"):
+                    check_fit(bundle, scheme.sensor_files, node.group.hardware)
+            framing = Framing(node, scheme, scenario)
+            self._framers[node.index] = Framer(framing, scenario.medium)
+            outfits.append(framing.outfit)
+            self._beliefs[node.index] = Belief(
+                node, framing.holds or bool(framing.outfit.beacon_share), framing.steady
+            )
+            scheme.steady = framing.steady
+            if isinstance(scheme, ByteScheme):
+                self._packer.add(node, scheme)
+            elif scheme.lengths:
+                known, holder = scheme.table(0), Holder(framing.steady) if framing.holds else None
+                loss = np.asarray(framing.page / np.maximum(known, 1e-3), dtype=np.float32)
+                loss = losses.setdefault(loss.tobytes(), loss)  # one array for all that share it
+                goal = goal_of(node.policy, table := bundle.table_for(node.policy))
+                context = Context(
+                    node, list(scheme.lengths), known, loss, table.images, goal, holder
+                )
+                with blaming(node.key("policy")):
+                    self._policies[node.index] = plugins.build(node.policy, Policy, context)
+        self.ready = Ready(bundle.fingerprint, camera.workload.fingerprint, outfits)
+
+    def handle(self, message: Grants) -> Iterator[Frames]:
+        """Reply in batches, so that the channel can go on meanwhile."""
+        nodes, grants = message.grants["node"], message.grants.rows()
+        images = self._source.images(nodes, message.grants["frame"])
+        for scheme, places in self._schemes.batches(nodes).items():
+            longest = max(scheme.lengths, default=REPLY_SYMBOLS)
+            size = min(max(1, REPLY_SYMBOLS // longest), REPLY_FRAMES)
+            size = Packer.BATCH if isinstance(scheme, ByteScheme) else size
+            for alike in self._by_stakes(nodes, places):
+                for part in (alike[start : start + size] for start in range(0, len(alike), size)):
+                    yield self._capture(
+                        scheme, [images[i] for i in part], [grants[i] for i in part]
+                    )
+
+    def _by_stakes(self, nodes: Sequence[int], places: list[int]) -> Iterable[list[int]]:
+        if not self._stakes:
+            return [places]
+        gathered = defaultdict(list)
+        for place in places:
+            gathered[self._stakes.get(nodes[place])].append(place)
+        return gathered.values()
+
+    def _capture(self, scheme: Scheme, images: list[int], grants: list[Grant]) -> Frames:
+        stakes = self._stakes.get(grants[0].node)
+        if isinstance(scheme, ByteScheme):
+            return self._packer.capture(scheme, images, grants, stakes)
+        menu = scheme.menu(self._camera, images, grants)
+        choices = [Choice(0)] * len(grants)
+        beliefs = np.array([self._beliefs[grant.node].update(grant) for grant in grants])
+        if scheme.lengths:
+            policies = [self._policies[grant.node] for grant in grants]
+            kind, given = type(policies[0]), (policies, grants, menu.chances, beliefs)
+            if stakes and (weigh := stakes.given(scheme.odds(self._camera, images), scheme)):
+                choices = kind.choose_weighing(*given, weigh)
+            else:
+                choices = kind.choose_each(*given)
+            _check_choices(scheme, kind.__name__, choices)
+        payloads = menu.take([choice.symbols for choice in choices])
+        ends = [
+            [*map(int, choice.pauses or payload.pauses), _length(payload)]
+            for choice, payload in zip(choices, payloads, strict=True)
+        ]
+        framers = [self._framers[grant.node] for grant in grants]
+        on_air = _on_air(payloads, ends)
+        parts = grants, choices, payloads, ends, on_air, beliefs, _peaks_db(payloads, on_air)
+        return Frames(Columns.of(Frame, map(Framer.frame, framers, *parts)))
+
+
+def _check_choices(scheme: Scheme, policy: str, choices: list[Choice]) -> None:
+    for symbols in {choice.symbols for choice in choices}.difference(scheme.lengths):
+        raise InputError(f"{policy} chose {symbols} symbols, not one of {scheme.lengths}.")
+    for symbols, _, pauses, *_ in choices:
+        if pauses and not (scheme.can_pause and set(pauses) <= set(scheme.lengths) - {symbols}):
+            raise InputError(
+                f"{policy} pauses at {pauses} of {symbols} symbols, but the scheme can pause "
+                + (f"only at the shorter of {scheme.lengths}." if scheme.can_pause else "nowhere.")
+            )
+
+
+def _length(payload: Payload) -> int:
+    return payload.packet.symbols if payload.packet else int(np.size(payload.symbols))
+
+
+def _peaks_db(payloads: list[Payload], on_air: list[bytes]) -> list[float | None]:
+    """Each payload's peak-to-average power. A packet's is its constellation's, if it has one."""
+    sizes = np.array([len(symbols) for symbols in on_air if symbols], dtype=int) // SYMBOL_BYTES
+    found = iter(papr_db(np.frombuffer(b"".join(on_air), "<c8"), sizes).tolist())
+    peaks = (
+        next(found)
+        if not packet
+        else math.nan
+        if packet.decoder == "capacity"
+        else CODES[packet.code].papr_db
+        for packet in map(attrgetter("packet"), payloads)
+    )
+    return [peak if math.isfinite(peak) else None for peak in peaks]
+
+
+def _on_air(payloads: list[Payload], ends: list[list[int]]) -> list[bytes]:
+    """Each frame's symbols, with every segment scaled to mean power 1."""
+    lengths, header = [own[-1] for own in ends], max(len(payload.header) for payload in payloads)
+    if max(lengths) > MAX_FRAME_SYMBOLS or header > MAX_HEADER_BYTES:
+        raise InputError(
+            f"a frame of {max(lengths):,} symbols and {header:,} header bytes is over "
+            f"the limit of {MAX_FRAME_SYMBOLS:,} and {MAX_HEADER_BYTES:,}."
+        )
+    if any(payload.packet for payload in payloads):  # the channel codes those
+        each = zip(payloads, ends, strict=True)
+        return [b"" if p.packet else _on_air([p], [own])[0] for p, own in each]
+    symbols = np.concatenate([p.symbols for p in payloads], axis=None).astype("<c8", copy=False)
+    starts = np.cumsum([0, *lengths])
+    cuts = np.fromiter(chain.from_iterable(ends), int) + starts[:-1].repeat(list(map(len, ends)))
+    if (sizes := np.diff(cuts, prepend=0)).min() < 1:
+        raise InputError("a frame's pauses must rise, with at least one symbol in every segment.")
+    content = normalise(symbols, sizes).tobytes()
+    return [content[start:end] for start, end in pairwise((starts * SYMBOL_BYTES).tolist())]

@@ -229,31 +229,29 @@ class Bundle:
         return np.asarray(shares / shares.sum())
 
     @cached_property
-<<<<<<< HEAD
     def tables(self) -> list[Table]:
         """Of accuracy, or of PSNR, or both in that order."""
         names = [TABLE, *{PSNR_TABLE}.intersection(self.manifest.checksums)]
         return list(map(self._read_table, names))
 
     @property
-=======
-    def calibration_trials(self) -> int:
-        """How many independent images the calibration is worth, since related ones tell less."""
-        held = self.manifest.training.get("held_out", {})
-        if held.get("groups", 0) >= held.get("images", 0):
-            return self.table.images
-        (low, high), accuracy = held["accuracy_interval"], held["accuracy"]
-        trials = accuracy * (1 - accuracy) * (2 * Z_95 / (high - low)) ** 2
-        return int(min(max(trials, held["groups"]), self.table.images))
-
-    @cached_property
->>>>>>> 2bbe0c3 (Close the remaining free paths, and give users' policies our framing)
     def table(self) -> Table:
         return self.tables[0]
 
     def table_for(self, policy: "PolicySpec") -> Table:
-        """The table in the unit of this policy's target, if there is one."""
-        return self.tables[-1] if policy.target_psnr_db else self.table
+        """The table in the unit of this policy's target, if there is one.
+
+        Its `images` is how many independent ones the calibration is worth: related ones tell less.
+        """
+        table = self.tables[-1] if policy.target_psnr_db else self.table
+        held = self.manifest.training.get("held_out", {})
+        if "accuracy_interval" not in held or held["groups"] == held["images"]:
+            return table
+        (low, high), accuracy = held["accuracy_interval"], held["accuracy"]
+        trials = accuracy * (1 - accuracy) * (2 * Z_95 / (high - low)) ** 2
+        return table.model_copy(
+            update={"images": int(min(max(trials, held["groups"]), table.images))}
+        )
 
     def _read_table(self, name: str) -> Table:
         try:
