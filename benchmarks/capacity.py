@@ -3,7 +3,7 @@
 Writes capacity-MODEL.csv. A count is carried if accuracy over all frames due meets the target.
 """
 
-import bisect
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,9 @@ from shared.errors import run_command
 from ssac.study.tables import estimate, with_interval
 
 SCENARIO, SEEDS, DURATION_S = "crowded_field", 5, 10
-STEP, MOST = 8, 10_000
-POWERS_DBM = (-22, -28)
-POLICIES: dict[str, Any] = {"pssg": "pssg", "table": "table"} | {
-    f"fixed {symbols}": {"kind": "fixed", "symbols": symbols} for symbols in (4, 6, 8, 12, 16, 24)
-}
+# The search starts from the count that would just fill the medium, and moves by this ratio.
+STEP, FEW = 1.04, 40
+FIXED_LENGTHS = {-22: (4, 5, 6, 8), -28: (12, 16, 20, 32)}  # by transmit power in dBm
 
 
 def measure(bench: Bench, policy: Any, power_dbm: float) -> dict[str, Any]:
@@ -25,19 +23,26 @@ def measure(bench: Bench, policy: Any, power_dbm: float) -> dict[str, Any]:
         field = {"nodes.camera.count": count, "nodes.camera.link.tx_power_dbm": power_dbm}
         return {"duration_s": DURATION_S, "policy": policy} | field
 
+    @cache
     def too_many(count: int) -> bool:
         return estimate(bench.run(SCENARIO, SEEDS, **changes(count)), "accuracy").value < target
 
-    target = load_scenario(SCENARIO).policy.target_accuracy
-    beyond = 8 * STEP
-    while beyond < MOST and not too_many(beyond):
-        beyond *= 2
-    counts = range(beyond // 2 if beyond > 8 * STEP else STEP, beyond, max(STEP, beyond // 32))
-    carried = bisect.bisect(counts, False, key=too_many)
-    shown = changes(counts[max(0, carried - 1)])
+    scenario = load_scenario(SCENARIO)
+    target, few = scenario.policy.target_accuracy, bench.run(SCENARIO, SEEDS, **changes(FEW))
+    if too_many(FEW):
+        return {"cameras": 0} | with_interval("accuracy", estimate(few, "accuracy"))
+    slot = estimate(few, "mean_channel_uses").value + getattr(scenario.medium, "guard_symbols", 0)
+    count = round(scenario.symbol_rate_hz / scenario.nodes[0].fps / slot)
+    if too_many(count):
+        while too_many(count := max(FEW, round(count / STEP))):
+            pass
+    else:
+        while not too_many(round(count * STEP)):
+            count = round(count * STEP)
+    shown = changes(count)
     sums, frames = bench.run(SCENARIO, SEEDS, **shown), bench.frames(SCENARIO, SEEDS, **shown)
     return (
-        {"cameras": counts[carried - 1] if carried else 0}
+        {"cameras": count}
         | with_interval("accuracy", estimate(sums, "accuracy"))
         | {
             "worst_tenth": frames.groupby(["seed", "node"]).correct.mean().quantile(0.1),
@@ -53,8 +58,11 @@ def main() -> None:
     bench = Bench(arguments)
     rows = [
         {"tx_power_dbm": power_dbm, "policy": name} | measure(bench, policy, power_dbm)
-        for power_dbm in POWERS_DBM
-        for name, policy in POLICIES.items()
+        for power_dbm, lengths in FIXED_LENGTHS.items()
+        for name, policy in (
+            ("pssg", "pssg"),
+            *((f"fixed {n}", {"kind": "fixed", "symbols": n}) for n in lengths),
+        )
     ]
     bench.write(f"capacity-{Path(arguments.model).name}", rows)
 

@@ -2,6 +2,7 @@
 
 Writes targets.csv. Settings are the defaults, but for the link and the target. Costs are all
 channel uses. The baseline is the best mix of fixed lengths, picked in hindsight on the same frames.
+`incremental` is ten times slower to run, and gets only two of the seeds.
 """
 
 import math
@@ -41,9 +42,9 @@ def fixed_runs(bench: Bench, scenario: dict[str, Any], seeds: int, enough: float
 def measure(bench: Bench, scenario: dict[str, Any], seeds: int) -> list[dict[str, Any]]:
     full = estimate(bench.run(scenario, seeds, policy={"kind": "fixed", "cr": 1}), "accuracy").value
     runs = {
-        (target, kind): bench.run(scenario, seeds, policy={"kind": kind, "target_accuracy": target})
+        (target, kind): bench.run(scenario, count, policy={"kind": kind, "target_accuracy": target})
         for target in TARGETS
-        for kind in ("table", "pssg", "incremental")
+        for kind, count in (("table", seeds), ("pssg", seeds), ("incremental", min(seeds, 2)))
         if target <= full
     }
     best = max((estimate(sums, "accuracy").value for sums in runs.values()), default=0)
