@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sensor_node.picking import Context, Picker
-from sensor_node.stakes import Stakes
+from sensor_node.stakes import Stakes, relevant_table
 from sensor_node.tariff import Tariff
 from shared.columns import Columns
 from shared.config.schema.scenario import Node, Scenario
@@ -27,12 +27,11 @@ class Packer:
         self._pickers: dict[int, Picker] = {}
         self._tariffs: dict[str, Tariff] = {}  # by group
 
-    def add(self, node: Node, scheme: ByteScheme) -> None:
+    def add(self, node: Node, scheme: ByteScheme, stakes: Stakes | None) -> None:
         """Build the node's picker, or refuse its policy."""
         tariff = self._tariffs.setdefault(node.group.name, Tariff(node, self._medium))
-        context = Context(
-            node, scheme.entries, tariff, self._camera.workload.bundle.table_for(node.policy).images
-        )
+        images = relevant_table(self._camera.workload.bundle, node, stakes).images
+        context = Context(node, scheme.entries, tariff, images)
         with blaming(node.key("policy")):
             self._pickers[node.index] = self._plugins.build(
                 node.policy, Picker, context, for_bytes=True

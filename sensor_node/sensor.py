@@ -12,7 +12,7 @@ from sensor_node.framer import Framer
 from sensor_node.holding import Holder
 from sensor_node.packer import Packer
 from sensor_node.policies import Choice, Context, Policy
-from sensor_node.stakes import stakes_of
+from sensor_node.stakes import relevant_table, stakes_of
 from shared.belief import Belief
 from shared.coding import CODES
 from shared.columns import Columns
@@ -63,8 +63,7 @@ class Sensor:
         for node in nodes:
             scheme = self._schemes[node.index]
             if node.group.hardware.is_limited:
-                with blaming(f"nodes.{node.group.name}.hardware"):
-                    check_fit(bundle, scheme.sensor_files, node.group.hardware)
+                check_fit(bundle, scheme.sensor_files, node.group)
             framing = Framing(node, scheme, scenario)
             self._framers[node.index] = Framer(framing, scenario.medium)
             outfits.append(framing.outfit)
@@ -73,12 +72,13 @@ class Sensor:
             )
             scheme.steady = framing.steady
             if isinstance(scheme, ByteScheme):
-                self._packer.add(node, scheme)
+                self._packer.add(node, scheme, self._stakes.get(node.index))
             elif scheme.lengths:
                 known, holder = scheme.table(0), Holder(framing.steady) if framing.holds else None
                 loss = np.asarray(framing.page / np.maximum(known, 1e-3), dtype=np.float32)
                 loss = losses.setdefault(loss.tobytes(), loss)  # one array for all that share it
-                goal = goal_of(node.policy, table := bundle.table_for(node.policy))
+                table = relevant_table(bundle, node, self._stakes.get(node.index))
+                goal = goal_of(node.policy, table)
                 context = Context(
                     node, list(scheme.lengths), known, loss, table.images, goal, holder
                 )

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shared.bundle import Bundle
+from shared.bundle import Bundle, Table
 from shared.config.schema.scenario import Node
 from shared.data.datasets import by_class, find_class
 from shared.errors import InputError, blaming
@@ -54,6 +54,8 @@ class Stakes:
         # The sensor is told the mix as it is given, and never the shares among the test images.
         trained, given = bundle.class_shares, by_class(group.mix, classes, np.nan)
         others = np.isnan(given)
+        # The share of the calibration images that bear on the target, by Kish's rule.
+        self.relevant = float((trained @ weights) ** 2 / (trained @ weights**2))
         rest = max(0.0, 1 - np.nansum(given)) / max(trained[others].sum(), 1e-9)
         self._shift = np.where(others, rest, given / trained)
 
@@ -85,6 +87,14 @@ class Stakes:
 
         masses = shifted * self._weights
         return Worth(worth(shifted), worth(masses), masses.sum(1))
+
+
+def relevant_table(bundle: Bundle, node: Node, stakes: Stakes | None) -> Table:
+    """The node's calibration, counting only the images that its margin may rest on."""
+    table = bundle.table_for(node.policy)
+    if not stakes:
+        return table
+    return table.model_copy(update={"images": max(1, round(table.images * stakes.relevant))})
 
 
 def stakes_of(nodes: list[Node], bundle: Bundle) -> dict[int, Stakes]:

@@ -5,10 +5,16 @@ from typing import NamedTuple
 
 from shared.bundle import HEAD, Bundle
 from shared.config.schema.hardware import HardwareSpec
+from shared.config.schema.scenario import NodeGroup
 from shared.errors import InputError
 
-# How every refusal begins, by which a study tells one from other failures.
-MISFIT = "the model does not fit"
+
+class MisfitError(InputError):
+    """A model is too large. A study gives the `reason` in its table, and goes on."""
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 class Footprint(NamedTuple):
@@ -55,18 +61,19 @@ def excess(needs: Footprint, hardware: HardwareSpec) -> str:
     )
 
 
-def check_fit(bundle: Bundle, files: Sequence[str] | None, hardware: HardwareSpec) -> None:
+def check_fit(bundle: Bundle, files: Sequence[str] | None, group: NodeGroup) -> None:
     """Refuse hardware that cannot hold these files, or that needs int8 graphs which are lacking."""
-    needs = footprint(bundle, files)
-    over = excess(needs, hardware)
+    needs, hardware = footprint(bundle, files), group.hardware
+    over, place = excess(needs, hardware), f"nodes.{group.name}.hardware"
+    advice = "Choose a smaller model, or give your own board's flash_bytes and ram_bytes."
     if hardware.precision == "int8" and needs.ram_bytes is None:
-        as_it_is = f" As it is, {over}." * bool(over)
-        raise InputError(
-            f"{MISFIT} '{hardware.kind}': it has no int8 graphs.{as_it_is} "
-            "Make them with python -m training.quantise, which says what they fit."
-        )
+        advice = "Make them with python -m training.quantise, which says what they fit."
+        if not over:
+            raise InputError(
+                f"{place}: '{hardware.kind}' runs int8 graphs, and the model has none. {advice}"
+            )
+        over = f"with no int8 graphs, {over}"
     if over:
-        raise InputError(
-            f"{MISFIT} '{hardware.kind}': {over}. Choose a smaller model or other hardware, or "
-            "give your own board's flash_bytes and ram_bytes."
+        raise MisfitError(
+            f"{place}: the model does not fit '{hardware.kind}': {over}. {advice}", over
         )

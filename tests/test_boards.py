@@ -148,3 +148,23 @@ def test_a_run_of_part_of_a_day_projects_whole_days():
 def test_two_batteries_are_refused():
     with pytest.raises(InputError, match="'battery' takes the place of 'battery_j'"):
         trap(1, {"capacity_mah": 1, "voltage_v": 3}, battery_j=5)
+
+
+def test_a_study_gives_lifetime_and_duty_cycle_and_never_runs_a_model_that_does_not_fit(tmp_path):
+    node = {"fps": 0.01, "battery": {"capacity_mah": 100, "voltage_v": 3}, "hardware": "stm32u575"}
+    phy = {"kind": "lora", "spreading_factor": 7}
+    study = {"scenario": one_node(10, 10_000, node=node, phy=phy, scheme="label"), "seeds": 1}
+    study["grid"] = {"nodes.a.hardware.ram_bytes": [20_480, 65_536, 10**6]}
+    tables = ssac.sweep(study, tmp_path, workers=1)
+    fitting, _, misfit = tables.results.to_dict("records")
+    own = ssac.open_run(tmp_path / tables.points.folder[0]).summary["nodes"]["a"]
+    assert fitting["lifetime_days"] == pytest.approx(own["projected_lifetime_s"] / DAY_S)
+    assert fitting["lifetime_days_low"] < fitting["lifetime_days"] < fitting["lifetime_days_high"]
+    # One byte and LoRaWAN's 13 take 46.336 ms.
+    assert fitting["duty_cycle"] == pytest.approx(0.01 * 0.046336, rel=1e-3)
+    assert fitting["model_fits"] == "yes: 11% of flash, 49% of RAM"
+    assert misfit["model_fits"] == "no: it needs 31 KiB of RAM, where the limit is 20 KiB"
+    assert misfit["model_fits"] in (tmp_path / "report.html").read_text()
+    study["grid"] = {"nodes.a.hardware.ram_bytes": [100, 200]}
+    with pytest.raises(InputError, match="does not fit"):
+        ssac.sweep(study, tmp_path / "none")

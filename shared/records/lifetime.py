@@ -60,6 +60,7 @@ class Lifetimes:
         used = (active_j + idle_j) / group.charge_j
         lived_s = self._lived_s(node, idle_j, complete)
         described: dict[str, Any] = {
+            "lived_s": lived_s,
             "battery_used": used,
             "projected_lifetime_s": None,
             "lifetime_interval_s": None,

@@ -116,7 +116,8 @@ def _hardware(summary: dict[str, Any]) -> list[str]:
     if names:
         least, middle = (lifetime(summary["nodes"][n]) for n in (names[0], names[len(names) // 2]))
         others = f" for {names[0]}, the shortest, and {middle} for the median node"
-        lines.append(f"Battery life, with 95% interval: {least}{others * (len(names) > 1)}.")
+        least += others * (len(names) > 1)
+        lines.append(f"Battery life by the hardware's figures (95% interval): {least}.")
     for name, memory in list(summary.get("memory", {}).items())[:MOST_NODES]:
         parts = " and ".join(
             f"{size_text(memory[f'{key}_bytes'])} of {size_text(limit)} {words}"

@@ -10,7 +10,14 @@ from ssac.study.measures import Measure, measure
 from ssac.study.tables import COSTS, ENDS, Row, Tables
 from ssac.study.words import spell
 
-_RESULTS = ("accuracy", "balanced_accuracy", "psnr_db", "mean_symbols", "mean_channel_uses")
+_RESULTS = (
+    "accuracy",
+    "balanced_accuracy",
+    "psnr_db",
+    "mean_payload_bytes",
+    "mean_symbols",
+    "mean_channel_uses",
+)
 _RESULTS_ONLY = ("mean_energy_j", "papr_db")
 
 
@@ -120,8 +127,12 @@ def results_sheet(tables: Tables) -> Sheet:
     """A row for each cell."""
     quality, shown = tables.quality, _shown(tables, _RESULTS + _RESULTS_ONLY)
     axes, rows = _by_condition(tables, tables.results)
+    if all(row.get("mean_payload_bytes", math.nan) >= 0 for row in rows if row["seeds"]):
+        symbolic = {"mean_symbols", "mean_channel_uses"}.difference(tables.plan.show)
+        shown = [each for each in shown if each.name not in symbolic]  # bytes say it better
     planned = len({point.seed for point in tables.plan.points})
-    counted = bool(tables.results["seeds"].lt(planned).any())
+    counted = bool(tables.results["seeds"].lt(planned).sum() > len(tables.plan.misfits))
+    fitted = "model_fits" in tables.results
     entries = []
     for row in rows:
         target = row.get("target", math.nan)
@@ -136,6 +147,7 @@ def results_sheet(tables: Tables) -> Sheet:
             _keys(row, axes)
             + [Entry(verdict, bold=verdict.endswith("met"))]
             + [_measured(row, each) for each in shown]
+            + [Entry(fit if isinstance(fit := row.get("model_fits"), str) else "-")] * fitted
             + [Entry(f"{row['seeds']} of {planned}")] * counted
         )
     titles = [*map(tables.plan.title, axes), "Target", *(each.title for each in shown)]
@@ -143,7 +155,7 @@ def results_sheet(tables: Tables) -> Sheet:
     return Sheet(
         "results",
         caption,
-        titles + ["Seeds"] * counted,
+        titles + ["Model fits"] * fitted + ["Seeds"] * counted,
         entries,
         len(axes) + 1,
         len(tables.plan.conditions),

@@ -10,12 +10,13 @@ from shared.errors import InputError, suggest
 from ssac.study.intervals import Estimate
 
 # A DataFrame of sums over frames, indexed by `KEYS`. It has the columns of `SUMMED`, and `frames`,
-# `delivered` and `energy_j`. For each of `OPTIONAL`, `has_NAME` counts the frames that have it.
+# `delivered`, `not_silent`, `energy_j`, and those of `boards.spread`.
+# For each of `OPTIONAL`, `has_NAME` counts the frames that have it.
 Sums = Any
 KEYS = ["seed", "group", "image", "label"]
 ENERGIES = ["compute_energy_j", "radio_energy_j", "idle_energy_j"]
 OPTIONAL = ["correct", "psnr_db", "ssim", "papr_db", "payload_bytes"]
-SUMMED = ["symbols", "cr", "channel_uses", "latency_s", *ENERGIES, *OPTIONAL]
+SUMMED = ["airtime_s", "symbols", "cr", "channel_uses", "latency_s", *ENERGIES, *OPTIONAL]
 RECALL = "recall."
 
 
@@ -82,7 +83,7 @@ MEASURES = {
         Measure("mean_symbols", "Payload symbols", _per("symbols")),
         Measure("mean_cr", "CR", _per("cr")),
         Measure("mean_channel_uses", "Channel uses a frame", _per("channel_uses")),
-        _percent("delivered_share", "Delivered", _per("delivered")),
+        _percent("delivered_share", "Delivered", _per("delivered", "not_silent")),
         Measure("mean_latency_s", "Latency", _per("latency_s", "delivered"), "ms", 1000),
         _millijoules("compute_energy_j", "Compute energy", _per("compute_energy_j")),
         _millijoules("radio_energy_j", "Radio energy", _per("radio_energy_j")),
@@ -97,6 +98,8 @@ MEASURES = {
         Measure(
             "mean_payload_bytes", "Payload", _per("payload_bytes", "has_payload_bytes"), "bytes"
         ),
+        Measure("lifetime_days", "Battery life", _per("battery_days", "battery_used"), "days"),
+        Measure("duty_cycle", "Duty cycle", _per("airtime_s", "lived_s"), "% of the time", 100),
     )
 }
 

@@ -14,6 +14,7 @@ from shared.config.scenario_file import load_scenario, tidy, tidy_change
 from shared.config.schema.scenario import NodeGroup, Scenario
 from shared.data.camera import Camera
 from shared.errors import InputError, blaming, suggest
+from shared.memory import MisfitError
 from shared.plugins import Plugins
 from shared.records import folder as records
 from ssac.launch.preflight import Checked, preflight
@@ -54,6 +55,7 @@ class Plan(BaseModel):
     compare_at: dict[str, float] = {}
     show: list[str] = []
     notes: list[str] = []
+    misfits: list[tuple[list[Label], str]] = []  # cells whose model is too large, and by what
     command: str = ""  # that resumes it
 
     @model_validator(mode="after")
@@ -133,7 +135,13 @@ def expand(
     for labels, own in cells:
         changes = [*((key, tidy_change(key, value, folder)) for key, value in own), *overrides]
         with blaming(describe_cell(plan.axes, labels)):
-            checked = check(changes)
+            try:
+                checked = check(changes)
+            except MisfitError as misfit:
+                if len(plan.misfits) + 1 == len(cells):
+                    raise
+                plan.misfits.append((labels, misfit.reason))
+                continue
             ratio = read_ratio(dict(changes)[BANDWIDTH]) if BANDWIDTH in dict(changes) else None
             fairness.admit(labels, checked, ratio)
             if ratio:

@@ -11,6 +11,7 @@ import pandas
 from shared.records import folder as records
 from shared.records.columns import STORED
 from shared.records.frames import as_cell, read_frames
+from ssac.study import boards
 from ssac.study.frontier import Frontier, prices
 from ssac.study.intervals import Estimate
 from ssac.study.measures import (
@@ -41,15 +42,19 @@ Row = dict[str, Any]
 def sum_frames(folder: Path, points: list[Point]) -> Sums:
     """Sums over frames, for each seed and image."""
     parts = []
-    columns = [name for name in (*KEYS[1:], "status", *SUMMED) if name in STORED]
+    columns = [name for name in (*KEYS[1:], "node", "status", *SUMMED) if name in STORED]
     for point in points:
+        nodes = boards.node_table(records.read_summary(folder / POINTS / point.name))
         for part in read_frames(folder / POINTS / point.name, columns):
-            part = part.reindex(columns=[*KEYS[1:], "status", *SUMMED])
+            batteries, status = boards.spread(nodes, part), part["status"]
+            part = part.reindex(columns=[*KEYS[1:], *SUMMED])
             parts.append(
                 part.assign(
                     seed=point.seed,
                     frames=1,
-                    delivered=part.pop("status") == "delivered",
+                    delivered=status == "delivered",
+                    not_silent=status != "silent",
+                    **batteries,
                     **{f"has_{name}": part[name].notna() for name in OPTIONAL},
                 )
                 .groupby(KEYS)
@@ -100,6 +105,7 @@ def build_tables(folder: Path, plan: Plan) -> Tables:
     cells: dict[Cell, list[Point]] = {}
     goals: dict[Cell, set[tuple[str, float]]] = {}
     points, failures = [], []
+    fits = {tuple(cell): f"no: {why}" for cell, why in plan.misfits}
     for point in plan.points:
         failure, cell = failure_of(folder, point), tuple(point.cell)
         row = _labels(plan, cell) | {"seed": point.seed, "complete": not failure}
@@ -111,6 +117,7 @@ def build_tables(folder: Path, plan: Plan) -> Tables:
                 key: summary[key] for key in ("frames", "accuracy", "mean_symbols", "target_met")
             }
             goals[cell] = {*(plan.compare_at.items() or map(_goal, summary["nodes"].values()))}
+            fits |= {cell: boards.describe_fit(summary)} if summary.get("memory") else {}
         points.append(row | {"folder": f"{POINTS}/{point.name}"})
         cells.setdefault(cell, []).extend([point] if row.get("frames") else [])
 
@@ -118,6 +125,8 @@ def build_tables(folder: Path, plan: Plan) -> Tables:
     quality = measure(next(iter(plan.compare_at), None) or next(names, "accuracy"))
     measures = [*MEASURES.values(), *map(measure, [*plan.show, quality.name])]
     results = {cell: _labels(plan, cell) | {"seeds": 0} for cell in cells}
+    for cell, fit in fits.items():
+        results.setdefault(cell, _labels(plan, cell) | {"seeds": 0})["model_fits"] = fit
     comparisons: list[Row] = []
     costs: list[Row] = []
     # The cells of one condition are read together, and then let go.

@@ -1,0 +1,22 @@
+description: Should a battery camera on LoRa send a label, features or a picture?
+scenario:
+  duration_s: 604800  # a week
+  model: fashion
+  phy: {kind: lora, spreading_factor: 9, chip: sx1261}
+  medium: aloha
+  policy: {target_accuracy: 0.9}
+  nodes:
+    - name: trap
+      count: 10
+      triggers: {per_day: 50}
+      # The embedded images stand in for a trap's: trousers for empty frames, coats for a rare animal.
+      mix: {Trouser: 0.6, Coat: 0.05}
+      silence: Trouser
+      hardware: stm32u575
+      battery: {capacity_mah: 2500, voltage_v: 3}
+      link: {kind: constant, snr_db: 0, tx_power_dbm: 14}
+variants:
+  Label: {scheme: label, policy: {kind: fixed, entry: label}}
+  Picture: {scheme: webp}
+show: [recall.Coat, lifetime_days, duty_cycle]
+seeds: 3
