@@ -125,11 +125,15 @@ class AdoptedModel(SensorModel):
         design = Design.model_validate_json(bundle.read(DESIGN))
         self.networks = Networks(design, lambda name: Graph(bundle.read(name), bundle.folder))
 
+    @property
+    def classifier_files(self) -> tuple[str, ...]:
+        pair = len(self.networks.design.pairs) - 1
+        return f"encoder-{pair}.onnx", f"decoder-{pair}.onnx"
+
     @cached_property
     def backbone(self) -> Graph:
-        pair = len(self.networks.design.pairs) - 1
-        self.networks.graph(f"decoder-{pair}.onnx")
-        return self.networks.graph(f"encoder-{pair}.onnx")
+        encoder, _ = map(self.networks.graph, self.classifier_files)
+        return encoder
 
     def features(self, pixels: Pixels) -> Floats:
         """The logits."""

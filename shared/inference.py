@@ -63,6 +63,11 @@ class SensorModel:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
 
+    @property
+    def classifier_files(self) -> tuple[str, ...]:
+        """Those that `features` and `classify` need."""
+        return BACKBONE, HEAD
+
     @cached_property
     def backbone(self) -> Graph:
         return Graph(self.bundle.read(BACKBONE), self.bundle.folder)

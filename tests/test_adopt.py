@@ -1,6 +1,7 @@
 """A user's own networks, from two modules to runs."""
 
 import copy
+import shutil
 
 import numpy as np
 import pandas
@@ -289,3 +290,13 @@ def test_the_command_loads_weights_and_its_bundle_needs_no_code(photos, tmp_path
     command("training.adopt", *given, "--decoder-weights", tmp_path / "head.pt")
     nets.unlink()
     assert set(run(tmp_path / "m", tmp_path, duration_s=2).frames.prediction) == {"d"}
+
+
+def test_it_is_quantised_for_a_board(photos, model, tmp_path):
+    folder = shutil.copytree(model, tmp_path / "m")
+    assert "'label' takes" in command("training.quantise", "--model", folder).stdout
+    fixed, board = {"kind": "fixed", "symbols": 32}, {"hardware": "stm32u575"}
+    exact, coarse = (
+        run(folder, tmp_path, 20, 30, policy=fixed, node=node).summary for node in ({}, board)
+    )
+    assert 0 < abs(exact["mean_psnr_db"] - coarse["mean_psnr_db"]) < 0.2

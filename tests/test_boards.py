@@ -10,11 +10,14 @@ import ssac
 from channel.energy import Power
 from shared.bundle import BACKBONE, MODELS, Bundle, shipped_models
 from shared.config.schema.hardware import YEAR_S
+from shared.data.camera import Camera
 from shared.data.workload import Workload
 from shared.errors import InputError
 from shared.plugins import Plugins
 from shared.records import verdict
 from ssac.launch.preflight import preflight
+from ssac.study.plan import expand
+from ssac.study.study_file import load_study
 from tests.helpers import fashion_camera, one_node, simulate, write_fashion_folder
 from tests.test_captures import DAY_S
 from training import quantise
@@ -98,7 +101,9 @@ def test_quantising_uses_only_seen_images_and_loses_under_half_a_point(tmp_path)
     graph = onnx.load_model_from_string(ours.bundle.read(BACKBONE)).graph
     large = {t.data_type for t in graph.initializer if np.prod(t.dims) > 1000}
     assert large == {onnx.TensorProto.INT8}
-    exact, coarse = (quantise.right_answers(ours, b)[32:] for b in (workload.bundle, ours.bundle))
+    exact, coarse = (
+        quantise.right_answers(c, "label")[32:] for c in (fashion_camera(), Camera(ours))
+    )
     assert coarse.mean() > exact.mean() - 0.005
     (folder / "int8" / BACKBONE).write_bytes(b"")
     with pytest.raises(InputError, match="damaged"):
@@ -168,3 +173,11 @@ def test_a_study_gives_lifetime_and_duty_cycle_and_never_runs_a_model_that_does_
     study["grid"] = {"nodes.a.hardware.ram_bytes": [100, 200]}
     with pytest.raises(InputError, match="does not fit"):
         ssac.sweep(study, tmp_path / "none")
+
+
+def test_a_study_gives_each_cell_the_graphs_of_its_own_hardware():
+    grid = {"nodes.a.hardware": ["npu", "stm32u575"]}
+    study = load_study({"scenario": one_node(node={"fps": 1}), "grid": grid, "seeds": 1})
+    scenarios = expand(*study, [], [], {}).scenarios.values()
+    expected = [Bundle("fashion", int8).fingerprint for int8 in (False, True)]
+    assert [scenario.provenance.model_fingerprint for scenario in scenarios] == expected

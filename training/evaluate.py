@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from shared.arguments import between, command_parser
 from shared.data.workload import Workload
-from shared.errors import run_command
+from shared.errors import InputError, run_command
 from shared.inference import SensorModel
 from shared.plugins import locate
 from shared.records.folder import check_unused, new_folder
@@ -213,6 +213,7 @@ def parse_arguments() -> argparse.Namespace:
         default=DRAWS,
         help=f"of noise, for each image (default: {DRAWS})",
     )
+    add("--int8", action="store_true", help="with the sensor's graphs from training.quantise")
     add("--seed", type=between(int, 0, 2**32), default=1, help="for the noise (default: 1)")
     return parser.parse_args()
 
@@ -221,7 +222,9 @@ def main() -> None:
     arguments = parse_arguments()
     if arguments.out:
         check_unused(arguments.out.resolve())
-    workload = Workload(arguments.model, arguments.data)
+    workload = Workload(arguments.model, arguments.data, int8=arguments.int8)
+    if arguments.int8 and not workload.bundle.int8:
+        raise InputError("the model has no int8 graphs. Run python -m training.quantise.")
     workload.images.verify()
     for note in workload.notes:
         print(note)

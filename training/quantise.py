@@ -9,17 +9,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shared.arguments import command_parser
 from shared.bundle import INT8, INT8_GRAPHS, INT8_LIST, SEEN, Bundle, Int8Graph, checksum
 from shared.config.schema.hardware import BOARDS
+from shared.config.schema.scenario import Scenario
+from shared.data.camera import Camera
 from shared.data.datasets import open_images
 from shared.data.workload import Workload
 from shared.errors import InputError, run_command
 from shared.images import Pixels, prepare
-from shared.inference import SensorModel
 from shared.memory import excess, footprint, size_text
+from shared.plugins import Plugins
 from shared.progress import steps
+from shared.schemes.base import Scheme
+from shared.schemes.catalogue import Schemes
 from shared.signals import SNR_GRID_DB, Floats
 from shared.statistics import Z_95
 
@@ -28,7 +33,7 @@ if TYPE_CHECKING:
 
     from training.int8 import Feed
 
-CALIBRATION_IMAGES = 256
+CALIBRATION_IMAGES = PART = 256
 
 
 def training_pixels(bundle: Bundle, data: str) -> Pixels:
@@ -78,32 +83,39 @@ def add_int8(bundle: Bundle, pixels: Pixels) -> None:
         folder.rename(bundle.folder / INT8)
 
 
-def describe_fit(bundle: Bundle) -> str:
-    """The memory that all of the sensor's side takes, against each named board."""
-    needs = footprint(bundle)
+def _scheme(camera: Camera, kind: str) -> Scheme:
+    node = {"name": kind, "link": {"kind": "constant", "snr_db": 0}}
+    scenario = Scenario.model_validate({"scheme": kind, "nodes": [node]})
+    return Schemes(scenario.expand(), camera.model, Plugins())[0]
+
+
+def describe_fit(camera: Camera, kind: str) -> str:
+    """The memory that a kind of scheme takes, against each named board."""
+    needs = footprint(camera.workload.bundle, _scheme(camera, kind).sensor_files)
     flash, ram = size_text(needs.flash_bytes), size_text(needs.ram_bytes or 0)
     lines = [f"  {board().kind}: {excess(needs, board()) or 'it fits'}" for board in BOARDS]
-    return "\n".join([f"The sensor's side takes {flash} of flash, and {ram} of RAM.", *lines])
+    return "\n".join([f"'{kind}' takes {flash} of flash, and {ram} of RAM.", *lines])
 
 
-def right_answers(workload: Workload, bundle: Bundle) -> Floats:
-    """`[images]`: 1 where the sensor's own classifier is right."""
-    model = SensorModel(bundle)
-    features = (model.features(workload.pixels(i)) for i in steps("Classifying", len(workload)))
-    return np.equal([model.classify(own).argmax() for own in features], workload.labels) * 1.0
+def right_answers(camera: Camera, kind: str) -> Floats | None:
+    """`[images]`: 1 where the sensor's own classifier is right. None if the scheme runs none."""
+    scheme, labels, guesses = _scheme(camera, kind), camera.workload.labels, []
+    for part in steps("Classifying", -(-len(labels) // PART)):
+        if (odds := scheme.odds(camera, list(range(len(labels))[part * PART :][:PART]))) is None:
+            return None
+        guesses += odds.argmax(1).tolist()
+    return np.asarray(np.equal(guesses, labels) * 1.0)
 
 
-def describe_loss(workload: Workload) -> str:
-    """Accuracy before and after, with a paired interval over groups of related images."""
-    bundle = workload.bundle
-    before, after = (right_answers(workload, own) for own in (bundle.as_trained(), bundle))
+def describe_loss(before: Floats, after: Floats, groups: NDArray[np.int64]) -> str:
+    """Accuracy from `right_answers`, with a paired interval over groups of related images."""
     loss = (before - after).mean()
-    pulls = np.bincount(workload.groups, before - after - loss)
+    pulls = np.bincount(groups, before - after - loss)
     # Allow for one more group each way, since few may differ, or none.
     half = Z_95 * np.sqrt(pulls @ pulls / len(before) ** 2 + 2 / len(pulls) ** 2)
     return (
-        f"On {len(before):,} test images, the sensor's classifier scores {after.mean():.2%} in "
-        f"int8 and {before.mean():.2%} as trained: {100 * loss:.2f} points lost "
+        f"  On {len(before):,} test images, its classifier scores {after.mean():.2%} in int8 "
+        f"and {before.mean():.2%} as trained: {100 * loss:.2f} points lost "
         f"(95% interval {100 * (loss - half):.2f} to {100 * (loss + half):.2f})."
     )
 
@@ -116,14 +128,18 @@ def main() -> None:
     add("--test-data", help="images to measure it on (default: --data, or the model's own)")
     arguments = parser.parse_args()
     bundle, test_data = Bundle(arguments.model), arguments.test_data or arguments.data
-    Workload(arguments.model, test_data)  # any fault in the test images, before the work
+    exact = Camera(Workload(arguments.model, test_data))  # any fault shows before the work
     if (bundle.folder / INT8).exists():
         print(f"{bundle.folder / INT8} exists, so it is only measured.")
     else:
         add_int8(bundle, training_pixels(bundle, arguments.data or bundle.manifest.run_data))
-    workload = Workload(arguments.model, test_data, int8=True)
-    print(describe_fit(workload.bundle), flush=True)
-    print(describe_loss(workload))
+    coarse = Camera(Workload(arguments.model, test_data, int8=True))
+    for kind in ("semantic", "label")[: 1 + bool(bundle.classes)]:
+        print(describe_fit(coarse, kind), flush=True)
+        before, after = (right_answers(camera, kind) for camera in (exact, coarse))
+        if before is not None and after is not None:
+            print(describe_loss(before, after, exact.workload.groups))
+    print("To measure them over the channel, run python -m training.evaluate --int8.")
 
 
 if __name__ == "__main__":

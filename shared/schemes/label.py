@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from shared.bundle import BACKBONE, HEAD
 from shared.config.schema import methods
 from shared.config.schema.scenario import Node
 from shared.data.camera import Camera
@@ -19,12 +18,12 @@ class Label(Scheme):
 
     lengths, per_node, needs_pilots = LENGTHS, False, False
     reads_estimate = False
-    sensor_files = BACKBONE, HEAD
 
     def __init__(self, model: SensorModel, node: Node, spec: methods.Label) -> None:
         super().__init__(model, node)
         if not model.bundle.classes:
             raise InputError("this model has no classes, so there is no label to send.")
+        self.sensor_files = self.sensor_files or model.classifier_files
         # A length that never changes can have the best code of that length.
         self.finds_length = self._nested = node.policy.varies
         self._code, self._clean = model.bundle.label_code, model.bundle.table.clean_accuracy

@@ -9,7 +9,6 @@ import numpy as np
 from PIL import Image
 
 from shared import webp
-from shared.bundle import BACKBONE, HEAD
 from shared.config.schema import methods
 from shared.config.schema.scenario import Node
 from shared.data.camera import Camera
@@ -27,10 +26,11 @@ CACHE_BYTES = 2**26
 class Label(ByteScheme):
     """The index of the sensor's own class, in one byte for up to 256 classes."""
 
-    entries, sensor_files = ("label",), (BACKBONE, HEAD)
+    entries = ("label",)
 
     def __init__(self, model: SensorModel, node: Node, spec: object = None) -> None:
         super().__init__(model, node)
+        self.sensor_files = self.sensor_files or model.classifier_files
         count = len(model.bundle.classes)
         self.size = ((count - 1).bit_length() + 7) // 8
         self.words = [label.to_bytes(self.size, "big") for label in range(count)]

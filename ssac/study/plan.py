@@ -116,7 +116,7 @@ def expand(
 
     def check(changes: Changes) -> Checked:
         scenario = load_scenario(base, [change for change in changes if change[0] != BANDWIDTH])
-        images = (scenario.model, scenario.data, scenario.seen_images)
+        images = (scenario.model, scenario.data, scenario.seen_images, scenario.is_int8)
         checked = preflight(scenario, plugins, cameras.get(images))
         cameras[images] = checked.camera
         return checked
