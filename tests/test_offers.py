@@ -76,7 +76,7 @@ def test_a_fixed_entry_pays_for_its_operations():
 def test_an_overload_is_reported_with_the_limit():
     _, summary = run(100, 1, policy={"kind": "fixed", "entry": "long"})
     assert summary["dropped"]["duty_cycle"] > 90
-    assert "1% of the time" in summary["radio_limits"][0]
+    assert "1% of the run" in summary["radio_limits"][0]
 
 
 @pytest.mark.parametrize("phy", ["lora", "ieee802154"])

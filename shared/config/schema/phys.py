@@ -148,7 +148,7 @@ class Lora(PacketPhy):
     def limits(self) -> dict[str, str]:
         mode = self.first_mode
         duty = (
-            f"a node may send for {100 * self.duty_cycle:g}% of the time, and waits "
+            f"a node may send for {100 * self.duty_cycle:g}% of the run, and waits "
             f"{radios.WINDOW_DELAYS_S[-1]:g} s for an answer after each packet. At spreading "
             f"factor {mode}, one byte takes {1e3 * self.airtime_s(1, mode):,.0f} ms"
         )
