@@ -29,6 +29,8 @@ results: .venv/installed-all
 	$(BIN)/python -m benchmarks.paper --cifar10 $(CIFAR10) --stl10 $(STL10)
 	$(BIN)/python -m benchmarks.targets --data $(CIFAR10) $(if $(TRACE),--trace $(TRACE))
 	$(BIN)/python -m benchmarks.walk --model fashion
+	$(BIN)/python -m benchmarks.decoder
+	$(BIN)/python -m benchmarks.adoption --data $(CIFAR10)
 	for name in walk prenet schemes jpeg capacity; do \
 	  $(BIN)/python -m benchmarks.$$name --data $(CIFAR10) || exit; done
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from shared.images import Pixels
-from shared.signals import Floats
+from shared.signals import Floats, to_db
 
 # What the edge shows when nothing has come.
 GREY = 128
@@ -23,6 +23,12 @@ def psnr_db(images: Pixels, pictures: Pixels) -> Floats:
         pairs = zip(images, pictures, strict=True)
         ratios = [peak_signal_noise_ratio(*pair, data_range=255) for pair in pairs]
     return np.minimum(ratios, MOST_PSNR_DB)
+
+
+def quick_psnr_db(images: Pixels, pictures: Pixels) -> Floats:
+    """`psnr_db` for calibration, where a call to the library costs as much as a small decoder."""
+    errors = np.subtract(images, pictures, dtype=np.float32).reshape(len(images), -1)
+    return to_db(255**2 / np.maximum(np.vecdot(errors, errors) / errors.shape[1], 1 / 12))
 
 
 def ssim(images: Pixels, pictures: Pixels) -> Floats:

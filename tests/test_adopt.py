@@ -2,6 +2,7 @@
 
 import copy
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas
@@ -14,7 +15,9 @@ import ssac
 from shared.bundle import Bundle
 from shared.data.workload import Workload
 from shared.errors import InputError
+from shared.inference import Graph
 from tests.helpers import command, fashion_camera, one_node
+from training.adopt.graphs import CheckedPair
 from training.evaluate import evaluate
 
 SIZE, WIDTH, LENGTHS = 14, 32, [4, 8, 16, 32]
@@ -263,6 +266,21 @@ def test_a_broken_contract_is_named(photos, pair, tmp_path, role, change, messag
 def test_bad_options_are_refused(photos, pair, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         ssac.adopt(*pair, **{"data": photos, "out": tmp_path, "image_size": SIZE} | options)
+
+
+def test_complex_arithmetic_that_onnx_lacks_is_exported_all_the_same(pair):
+    def idioms(code):
+        turned = nn.functional.pad(code.real + 1j * code.imag, (0, 2)) * torch.exp(
+            1j * code.real[:, :1]
+        )
+        return turned / turned.norm(dim=1, keepdim=True) / (code.conj() * code).sum(1, True).sqrt()
+
+    pixels = np.random.default_rng(0).integers(256, size=(16, SIZE, SIZE, 1), dtype=np.uint8)
+    encoder = Then(pair[0], idioms)
+    exported = CheckedPair(encoder, Then(nn.Identity(), torch.real), pixels).export()
+    (parts,) = Graph(exported.encoder, Path())(pixels[:8], np.zeros(8, np.float32))
+    expected = encoder(torch.tensor(pixels[:8]) / 255, None)
+    assert parts == pytest.approx(torch.view_as_real(expected).numpy(), abs=1e-5)
 
 
 def test_the_command_loads_weights_and_its_bundle_needs_no_code(photos, tmp_path):

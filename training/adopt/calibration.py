@@ -22,32 +22,41 @@ from training.export import count_macs, export_graph
 # The tables are interpolated between these.
 SNRS_DB = (-25.0, -18.0, -12.0, -8.0, -5.0, -2.0, 1.0, 4.0, 8.0, 12.0, 17.0, 25.0)
 FRAMES_PER_CELL, MOST_DRAWS = 1000, 8
-POWER_IMAGES, POWER_SNR_DB = 128, 15.0
+POWER_IMAGES, POWER_SNR_DB = 500, 15.0
 
 
 def choose_gains(trial: Trial) -> list[float]:
     """Set the amplitude at which the decoder gets symbols. Returns the encoder's own powers.
 
-    Frames are always sent at power 1. If the encoder's power is another, its decoder expects either
-    that, or 1 because the training loop scaled the code. Only trying both can tell.
+    Frames are always sent at power 1. An encoder that keeps another power was most likely trained
+    with its decoder at that power, and one that keeps none in a loop that scaled its code to 1.
+    The other choices are tried too, and are taken only if they score better beyond chance.
     """
     design, step = trial.networks.design, max(1, len(trial.pixels) // POWER_IMAGES)
     few = replace(trial, pixels=trial.pixels[::step], labels=trial.labels[::step])
     told_db = np.full(len(few.pixels), POWER_SNR_DB)
     codes = [trial.networks.encode(pair, few.pixels, told_db) for pair in range(len(design.pairs))]
-    powers = [
-        float(np.mean(np.abs(codes[design.pair_of(column)][:, :length]) ** 2))
-        for column, length in enumerate(design.lengths)
-    ]
-    if not np.allclose(powers, 1, atol=0.02):
-        merits = []
-        for gains in (np.ones(len(powers)), np.sqrt(powers)):
-            design.gains = gains.tolist()
-            scores = few.send([POWER_SNR_DB], 0)
-            by_length = (scores.psnr_db if design.rebuilds else scores.right).mean((0, 1))
-            merits.append(by_length if design.pairs[1:] else by_length.mean())
-        design.gains = np.where(merits[1] > merits[0], design.gains, 1.0).tolist()
-    return powers
+    powers, likeliest = np.ones((2, len(design.lengths)))
+    for column, length in enumerate(design.lengths):
+        each = np.abs(codes[design.pair_of(column)]) ** 2
+        powers[column], frames = each[:, :length].mean(), each.mean(1)
+        likeliest[column] = frames.mean() if frames.std() < 0.02 * frames.mean() else 1.0
+
+    def merits(tried: Floats) -> Floats:
+        """`[images, lengths]`. The prefixes of one code stand or fall together."""
+        design.gains = np.sqrt(tried).tolist()
+        scores = few.send([POWER_SNR_DB], 0)
+        found = (scores.psnr_db if design.rebuilds else scores.right)[:, 0]
+        return np.asarray(found if design.pairs[1:] else found.mean(1, keepdims=True))
+
+    for other in (np.ones_like(powers), powers):
+        if not np.allclose(other, likeliest, rtol=0.02):
+            gaps = merits(other) - merits(likeliest)
+            likeliest = np.where(
+                gaps.mean(0) > 3 * gaps.std(0) / len(gaps) ** 0.5, other, likeliest
+            )
+    design.gains = np.sqrt(likeliest).tolist()
+    return list(powers.tolist())
 
 
 def calibrate(trial: Trial) -> tuple[list[Table], dict[str, bytes], list[float]]:
