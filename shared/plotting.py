@@ -130,6 +130,7 @@ def log_axis(panel: Axes, axis: str = "x") -> None:
     panel.set(**{f"{axis}scale": "log"})
     scale = panel.xaxis if axis == "x" else panel.yaxis
     scale.set_major_formatter(lambda value, _: f"{value:g}")
+    scale.set_tick_params(which="minor", pad=5)  # in line with the major labels
     low, high = scale.get_view_interval()
     steps = ("2", "5") if high / low < 40 else ("3",) if high / low < 400 else ()
     scale.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in steps else "")
