@@ -33,6 +33,14 @@ class Code(NamedTuple):
         levels = 2 ** (self.bits_per_symbol // 2)
         return 10 * math.log10(3 * (levels - 1) / (levels + 1))
 
+    @property
+    def gain_harm(self) -> float:
+        """What an error in the gain counts for, beside noise of the same power on one copy.
+
+        Copies do not average it out. On QAM the real decoder shows it to do about half the harm.
+        """
+        return self.copies * (1.0 if self.bits_per_symbol == 2 else 0.5)
+
     def blocks(self, packet_bytes: int) -> tuple[int, int]:
         """How many equal blocks a packet is cut into, and the bytes of each."""
         count = -(-packet_bytes // self.most_block_bytes)

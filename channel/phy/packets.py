@@ -51,9 +51,9 @@ def decodes(packet: Packet, attempts: Sequence[Attempt], key: int) -> bool:
     gain, deviations = factors @ gains, factors * np.sqrt(noise)
     if packet.decoder == "real":
         return _really_decodes(packet.content, code, gain, deviations, snrs.sum(), starts, key)
-    # QPSK has no inner points, so only the phase of a wrong gain does it harm.
-    size = max(gain.real, 0.0) if code.bits_per_symbol == 2 else 1.0
-    snr = size**2 / (abs(gain - size) ** 2 * code.copies + np.sum(np.abs(deviations) ** 2))
+    # The gain scales the signal as it does the noise, and its error acts as more noise.
+    disturbance = abs(gain - 1) ** 2 * code.gain_harm + np.sum(np.abs(deviations) ** 2)
+    snr = max(gain.real, 0.0) ** 2 / disturbance
     # One draw serves all attempts, since each sum holds the noise of those before it.
     luck = uniform(key, 3 * MAX_FRAME_SYMBOLS)
     return bool(luck < decode_chance(to_db(snr), *code.cliff(len(packet.content))))

@@ -77,8 +77,8 @@ class Adapter:
         """An estimated gain adds to the noise a share that is exponentially distributed."""
         middle_db, spread_db, blocks = code.cliff(size := size + CHECK_BYTES)
         if isinstance(code, Code) and not self._exact:
-            share = code.copies / pilot_count(code.symbols(size), self._pilots)
-            loss_db = 10 * math.log10(1 + share / (2 if code.bits_per_symbol == 2 else 1))
+            share = code.gain_harm / pilot_count(code.symbols(size), self._pilots)
+            loss_db = 10 * math.log10(1 + share)
             middle_db, spread_db = middle_db + loss_db, math.hypot(spread_db, loss_db)
         return middle_db, spread_db, blocks
 
