@@ -444,6 +444,41 @@ def test_json_gives_the_best_gateway_and_the_nearest_name(read, indent):
     assert values(read(text, **TIMED)) == [1.5, 1.5, -3]
 
 
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"count": 3, "result": [{"time": t, "rx": [{"snr": -30}, {"snr": -t}]} for t in range(3)]},
+        {"time": [0, 1, 2], "snr": [0, -1, -2]},
+    ],
+)
+@pytest.mark.parametrize("options", [TIMED, {"column": "snr", **PERIODIC}])
+def test_rows_listed_in_one_json_object_stay_rows(read, document, options):
+    assert values(read(json.dumps(document), **options)) == [0, -1, -2]
+    with pytest.raises(InputError, match=r"line 1: .*several times"):
+        read(2 * f"{json.dumps(document)}\n", **TIMED)
+
+
+@pytest.mark.parametrize("name", ["node", "Node ID", "devEui", "json"])
+def test_devices_that_share_a_log_are_not_one_link(read, name):
+    rows = [(time, device, snr - time) for time in range(3) for device, snr in (("A1", 9), (7, -9))]
+    text = f"time,{name},snr\n" + "".join("{},{},{}\n".format(*row) for row in rows)
+    if name == "json":
+        text = json.dumps([{"time": t, "ids": {"device_id": d}, "snr": s} for t, d, s in rows])
+    with pytest.raises(InputError, match="device_id one of: A1, 7"):
+        read(text, **TIMED)
+    assert values(read(text, device_id="a1", **TIMED)) == [9, 8, 7]
+    assert values(read(text, device_id=7, **TIMED)) == [-9, -10, -11]
+    with pytest.raises(InputError, match="It has A1, 7"):
+        read(text, device_id="B", **TIMED)
+
+
+def test_a_handover_is_no_second_device(read):
+    text = "time,Node,snr\n" + "".join(f"{time},{time // 5},{time}\n" for time in range(12))
+    assert read(text, **TIMED).snr_db.tolist() == list(range(12))
+    with pytest.raises(InputError, match="Head the devices' column"):
+        read("time,snr\n0,1\n", device_id="a", **TIMED)
+
+
 def test_a_key_settles_a_doubtful_layout(read):
     assert values(read("Interval,1\n0,5\n1,6\n2,7", column=2, skip_lines=1, **PERIODIC)) == [
         5,

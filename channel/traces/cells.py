@@ -13,6 +13,7 @@ MAX_ROWS = 5_000_000
 MISSING = {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "nan", "null", "none"}
 MISSING |= {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 _NUMBER = re.compile(r"([-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|inf(inity)?))\s*(dbm?)?")
+_DEVICE = re.compile(r"(dev|device|node|mote|sensor)(id|eui|name)|device|node|mote|imei")
 
 
 def refuse(column: Column, wrong: Any, problem: str) -> None:
@@ -46,3 +47,8 @@ def find_column(key: str, wanted: int | str | None, names: list[str]) -> int:
         choices = ", ".join(filter(None, names))
         raise InputError(f"{problem} '{wanted}'. Give '{key}' one of: {choices:.2000}.")
     return places[0]
+
+
+def device_columns(names: list[str]) -> list[int]:
+    """The places of the columns that, by their names, tell which device a row is from."""
+    return [p for p, name in enumerate(names) if _DEVICE.fullmatch(name_key(name).split(".")[-1])]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from channel.traces.cells import Column, find_column, parse_number
+from channel.traces.cells import Column, device_columns, find_column, parse_number
 from shared.errors import InputError
 
 _BETWEEN = re.compile(r"(?:[\s,\[\]]|(?:#|//|```).*)*+")
@@ -18,36 +18,62 @@ def is_json(text: str) -> bool:
 
 
 def read_json(text: str, wanted: dict[str, int | str | None]) -> list[Column]:
-    """Records may follow each other, or fill an array. Their dotted paths are the columns."""
+    """The columns that `wanted` names, and then any that name a device. Each is a dotted path.
+
+    A record is a row, unless it is the only one and lists the rows.
+    """
     import pandas
 
+    columns: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
+    lines = []
+    for row, (line, leaves) in enumerate(_records(text)):
+        lines.append(line)
+        for path, item, cell in leaves:
+            columns[path[1:]].append((row, item, cell))
+    names = [*columns]
+    paths = [names[find_column(key, name, names)] for key, name in wanted.items()]
+    if wraps := len(lines) == 1 and all(columns[path][0][1] >= 0 for path in paths):
+        lines *= 1 + max(columns[path][-1][1] for path in paths)
+    found = []
+    for path in paths + [names[place] for place in device_columns(names)]:
+        rows: dict[int, set[str]] = defaultdict(set)
+        for row, item, cell in columns[path]:
+            rows[item if wraps else row].add(cell)
+        if path in paths[1:] and (crowded := [row for row in rows if len(rows[row]) > 1]):
+            raise InputError(
+                f"line {lines[crowded[0]]}: one record holds several times in '{path}'. Give a "
+                "time_column that each record has once, or put all the rows in one list."
+            )
+        cells = [max(rows.get(row, [""]), key=_height) for row in range(len(lines))]
+        found.append(pandas.Series(cells, lines, object, path))
+    return found
+
+
+def _records(text: str) -> Iterator[tuple[int, list[tuple[str, int, str]]]]:
+    """Each record's line and leaves. Records may follow each other, or fill an array."""
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-    columns: dict[str, dict[int, str]] = defaultdict(dict)
-    lines, start, end = [1], 0, 0
+    line, start, end = 1, 0, 0
     while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
-        lines.append(lines[-1] + text.count("\n", start, start := gap.end()))
+        line += text.count("\n", start, start := gap.end())
         try:
             record, end = decoder.raw_decode(text, start)
-            for path, cell in _leaves(record, ""):
-                columns[path[1:]][len(lines) - 2] = cell
+            yield line, list(_leaves(record, "", -1))
         except (ValueError, RecursionError) as error:
-            raise InputError(f"line {lines[-1]}: not valid JSON: {error}.") from None
-    paths = [[*columns][find_column(key, name, [*columns])] for key, name in wanted.items()]
-    rows = range(len(lines) - 1)
-    return [
-        pandas.Series([columns[p].get(r, "") for r in rows], lines[1:], object, p) for p in paths
-    ]
+            raise InputError(f"line {line}: not valid JSON: {error}.") from None
 
 
-def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
-    """Each path and its value. Of a list's values, such as gateways', the highest is last."""
+def _leaves(value: Any, path: str, item: int) -> Iterator[tuple[str, int, str]]:
+    """Each value's path, its place in the outermost list that holds it or -1, and its text."""
     if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _leaves(item, f"{path}.{key}")
+        for key, child in value.items():
+            yield from _leaves(child, f"{path}.{key}", item)
     elif isinstance(value, list):
-        leaves = (leaf for item in value for leaf in _leaves(item, path))
-        yield from sorted(
-            leaves, key=lambda leaf: ((n := parse_number(leaf[1])) is not None, n or 0)
-        )
+        for place, child in enumerate(value):
+            yield from _leaves(child, path, place if item < 0 else item)
     elif value is not None:
-        yield path, str(value).strip()
+        yield path, item, str(value).strip()
+
+
+def _height(cell: str) -> tuple[bool, float, str]:
+    """Of a row's values, such as its gateways', the highest counts."""
+    return (number := parse_number(cell)) is not None, number or 0, cell

@@ -9,7 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from channel.traces.cells import MISSING, Column, find_column, name_key, parse_number, refuse
+from channel.traces.cells import (
+    MISSING,
+    Column,
+    device_columns,
+    find_column,
+    name_key,
+    parse_number,
+    refuse,
+)
 from shared.config.schema.links import TraceLink
 from shared.errors import InputError
 
@@ -23,7 +31,7 @@ _TIME = re.compile(r"\d[\d\W_]*[a-z\u00b5]{0,3}|(?=\d).*\d:\d\d.*")
 
 
 def read_table(text: str, spec: TraceLink, wanted: dict[str, int | str | None]) -> list[Column]:
-    """The columns that `wanted` names, by the keys that ask for them."""
+    """The columns that `wanted` names, and then any that name a device."""
     lines = [line.strip(" \ufeff") for line in ["", *text.split("\n")]]  # `lines[1]` is line 1
     filled = (row for row in enumerate(lines) if row[0] > spec.skip_lines and row[1].strip(",;|\t"))
     sample = dict(islice(filled, SAMPLE_ROWS))
@@ -69,6 +77,7 @@ def read_table(text: str, spec: TraceLink, wanted: dict[str, int | str | None]) 
                 [True] * len(blank),
                 "is blank. Write NaN for a missing value, or remove the line.",
             )
+    places += device_columns(names)
     return [
         table[p].str.strip().rename(" ".join([names[p], *units[p : p + 1]]).strip()) for p in places
     ]

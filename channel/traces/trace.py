@@ -146,13 +146,35 @@ class Trace:
 
 
 def _read_columns(text: str, spec: TraceLink) -> list[Column]:
-    """The values, and then the times if there is a column of them."""
+    """One device's values, and then its times if there is a column of them."""
     wanted = {"column": spec.column}
     wanted |= {} if spec.time_column is None else {"time_column": spec.time_column}
     text = re.sub("\r{1,2}\n|\r", "\n", text)
     if text.count("\n") > MAX_ROWS + SAMPLE_ROWS:
         raise InputError(f"more than the limit of {MAX_ROWS:,} rows.")
-    return read_json(text, wanted) if is_json(text) else read_table(text, spec, wanted)
+    found = read_json(text, wanted) if is_json(text) else read_table(text, spec, wanted)
+    columns, devices = found[: len(wanted)], found[len(wanted) :]
+    if spec.device_id is None:
+        for device in devices:
+            _refuse_several(device[~device.str.casefold().isin(MISSING)])
+        return columns
+    own = np.any([device.str.casefold() == spec.device_id.casefold() for device in devices], axis=0)
+    if not own.any():
+        known = ", ".join(name for device in devices for name in device.unique()[:12])
+        advice = f"It has {known:.300}." if known else "Head the devices' column 'device_id'."
+        raise InputError(f"no row has the device_id '{spec.device_id}'. {advice}")
+    return [column[own] for column in columns]
+
+
+def _refuse_several(device: Column) -> None:
+    """Rows of several devices are not one link."""
+    changes = np.count_nonzero(np.diff(device.factorize()[0]))
+    # In a drive test, `Node` is the base station, which changes only now and then.
+    if changes > (len(device) / 4 if device.name.casefold() == "node" else 0):
+        raise InputError(
+            f"column '{device.name}' names several devices, and each has its own link. "
+            f"Give device_id one of: {', '.join(device.unique()[:12]):.300}."
+        )
 
 
 def _steady_period_s(steps_s: Floats) -> float | None:

@@ -153,6 +153,7 @@ class TraceLink(_Link):
     column: int | str | None = Field(
         None, description="A header name, or a number from 1. Optional if there is no other choice."
     )
+    device_id: str | None = Field(None, description="Whose rows to replay, of several devices'.")
     separator: Literal[",", ";", "\t", "|", " "] | None = Field(
         None, description="Between a table's cells. By default, the one that its rows hold."
     )
