@@ -136,13 +136,17 @@ def test_a_validation_folder_is_for_calibration_or_else_for_testing(tmp_path, va
         read_corpus(str(tmp_path), 16, seed=0)
 
 
-@pytest.mark.parametrize("leaks", [False, True])
-def test_a_given_split_that_divides_scenes_is_named(tmp_path, leaks):
-    for name, scene in write_scenes(
-        tmp_path / "all", lambda *both: "{}_{}.png".format(*both)
-    ).items():
-        place = int(name[-5]) if leaks else scene % 5
-        path = tmp_path / "set" / ("test", "val", "train")[min(place, 2)] / name
-        path.parent.mkdir(parents=True, exist_ok=True)
+@pytest.mark.parametrize("leaks", [None, "validation", "test"])
+def test_a_given_split_that_divides_scenes_is_refused(tmp_path, leaks):
+    scenes = write_scenes(tmp_path / "all", lambda *both: "{}_{}.png".format(*both))
+    for name, scene in scenes.items():
+        split = ("test", "validation", "train")[min(scene % 5, 2)]
+        split = leaks if leaks and split == "train" and name[-5] == "0" else split
+        (path := tmp_path / "set" / split / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "all" / name).rename(path)
-    assert read_corpus(str(tmp_path / "set"), 24, seed=0).account.count("near copy") == 2 * leaks
+    if not leaks:
+        assert "as your folders split them" in read_corpus(str(tmp_path / "set"), 24, 0).account
+        return
+    with pytest.raises(InputError, match=f"{leaks} images have a near copy.*set/train as the data"):
+        read_corpus(str(tmp_path / "set"), 24, seed=0)
+    assert "No group is split" in read_corpus(str(tmp_path / "set/train"), 24, seed=0).account

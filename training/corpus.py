@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from shared.data.copies import sort_out_copies
 from shared.data.datasets import ImageSet, open_images
 from shared.data.groups import SAMPLE, Grouping, find_groups, share_of_near_copies
+from shared.data.layouts import find_splits
 from shared.errors import InputError
 from shared.images import Pixels, prepare
 from training.splitting import deal, split
@@ -99,11 +101,10 @@ def read_corpus(data: str, max_size: int, seed: int) -> Corpus:
     if few and not images.calibration_images:
         others = deal(labels, grouping.ids, train, [1 / (FOLDS - 1)] * (FOLDS - 1), seed)
         folds += [fold for fold in others if len(fold)]
-    account = _account(images, grouping, distinct, train, validation)
     if images.calibration_images:
-        account += _leak("validation", pixels[train], pixels[validation])
+        _refuse_leak(data, "validation", pixels[train], pixels[validation])
     if images.has_test_split and images.may_be_related:
-        account += _leak("test", pixels[train], _some_test_pixels(data, pixels))
+        _refuse_leak(data, "test", pixels[train], _some_test_pixels(data, pixels))
     return Corpus(
         images,
         images.classes,
@@ -115,7 +116,7 @@ def read_corpus(data: str, max_size: int, seed: int) -> Corpus:
         train,
         validation,
         folds,
-        account,
+        _account(images, grouping, distinct, train, validation),
         max_size,
     )
 
@@ -162,14 +163,14 @@ def _some_test_pixels(data: str, like: Pixels) -> Pixels:
     return np.stack([prepare(tests.image(index), *like.shape[2:]) for index in sample])
 
 
-def _leak(name: str, trained: Pixels, others: Pixels) -> str:
-    """A line for the account, if the user's own split has put related images on both sides."""
-    if (share := share_of_near_copies(trained, others)) <= MAX_NEAR_COPIES:
-        return ""
-    return (
-        f"\nAbout {share:.0%} of your {name} images have a near copy among the training images, so "
-        "figures on them will flatter. Pool the splits, and training will split them by groups."
-    )
+def _refuse_leak(data: str, name: str, trained: Pixels, others: Pixels) -> None:
+    """Refuse a split of the user's own that has put related images on both sides."""
+    if (share := share_of_near_copies(trained, others)) > MAX_NEAR_COPIES:
+        raise InputError(
+            f"{data}: about {share:.0%} of the {name} images have a near copy among the training "
+            f"images, so figures on them would flatter. Give {find_splits(Path(data))['train']} "
+            "as the data, or pool the splits, and training will split by groups."
+        )
 
 
 def _read_pixels(images: ImageSet, max_size: int) -> Pixels:
