@@ -71,3 +71,9 @@ def test_intervals_count_groups_of_related_images(tmp_path):
     assert (run.summary["distinct_images"], run.frames.group.nunique()) == (300, 30)
     for totals in (run.summary, run.summary["nodes"]["a"]):
         assert np.diff(totals["accuracy_interval"]) > 0.2  # 300 independent frames would give 0.1
+
+    # In order, each of ten nodes sees three objects, which tell far less than thirty.
+    node = {"count": 10, "order": "replay"}
+    document = one_node(20, 3, node=node, data=tmp_path / "photos")
+    summary = ssac.run(document, out=tmp_path / "replay", report=False).summary
+    assert min(np.diff(node["accuracy_interval"]) for node in summary["nodes"].values()) > 0.6

@@ -38,6 +38,7 @@ class Totals:
         self.frames, self.correct = int(self.sums["frames"]), int(self.sums["correct"])
         self.statuses, self.latencies = counts["status"], counts["latency"]
         self.labels, self.hits = counts["label"], counts["hit"]
+        self.groups, self.group_hits = counts["group"], counts["group_hit"]
         self.energy_j: float = sum(self.sums[name] for name in ENERGIES.values())
 
     def describe(self, independent_frames: float) -> dict[str, Any]:
@@ -84,6 +85,11 @@ def _ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
+def _trials(right: Counter[str], shown: Counter[str]) -> float:
+    """What frames are worth, from their counts by group of related images."""
+    return independent_trials([right[group] for group in shown], [*shown.values()]) if shown else 1
+
+
 def _targets(policy: PolicySpec, totals: Totals) -> dict[str, float | None]:
     """One of the two is None."""
     psnr_db = policy.psnr_target_db(labelled=totals.sums["has_correct"] == totals.frames)
@@ -100,6 +106,7 @@ class Tally:
         self._scenario, self._nodes = scenario, scenario.expand()
         self._index = {node.name: node.index for node in self._nodes}
         self._sums = np.zeros((len(SUMS), len(self._nodes)))
+        self._replays = np.array([node.group.order == "replay" for node in self._nodes])
         self._lifetimes = Lifetimes(scenario, self._nodes)
         weighs = self._scenario.policy.weights or any(node.policy.weights for node in self._nodes)
         self._weighted = Weighted() if weighs else None
@@ -126,6 +133,8 @@ class Tally:
             ("status", frames["status"], slice(None)),
             ("label", frames["label"], slice(None)),
             ("hit", frames["label"], right),
+            ("group", frames["group"], self._replays[nodes]),
+            ("group_hit", frames["group"], self._replays[nodes] & right),
         ):
             pairs = zip(nodes[chosen].tolist(), values[chosen].tolist(), strict=True)
             self._counts[name].update(pairs)
@@ -151,8 +160,7 @@ class Tally:
                 idle_j = min(node.group.charge_j, lived_s * node.group.idle_w)
                 self._sums[SUMS.index("idle_energy_j"), node.index] = idle_j
         whole = Totals(self._sums.sum(1), all_counts)
-        hits = [self._right[group] for group in self._shown]
-        trials = independent_trials(hits, list(self._shown.values())) if hits else 1.0
+        trials = _trials(self._right, self._shown)
         # The doubt about the images, which more frames of them would not lessen, is every node's.
         floor = 1 / trials - 1 / max(whole.frames, 1)
         nodes = {
@@ -203,11 +211,14 @@ class Tally:
         targets = _targets(node.policy, totals)
         if (db := targets["target_psnr_db"]) and totals.frames:
             met = (_ratio(totals.sums["psnr_db"], totals.sums["has_psnr_db"]) or 0) >= db
+        trials = 1 / (burst / max(totals.frames, burst) + floor)
+        if totals.groups:  # a node that replays its images in order may see only a few groups
+            trials = min(trials, _trials(totals.group_hits, totals.groups))
         described = {
             **targets,
             **scored,
             "target_met": met,
-            **totals.describe(1 / (burst / max(totals.frames, burst) + floor)),
+            **totals.describe(trials),
             **self._lifetimes.describe(node, totals.frames, totals.sums["idle_energy_j"], complete),
         }
         missed = complete and met is False and not db
