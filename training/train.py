@@ -18,7 +18,6 @@ from shared.bundle import Bundle
 from shared.errors import run_command
 from shared.signals import SNR_GRID_DB
 from shared.statistics import describe_classes
-from training.pipeline import train
 from training.recipes import RECIPES, Recipe
 
 
@@ -27,15 +26,20 @@ def parse_arguments() -> tuple[argparse.Namespace, Recipe]:
     usual = next(iter(RECIPES))
     first = argparse.ArgumentParser("python -m training.train", add_help=False)
     parser = command_parser("training.train", __doc__)
+    parser.epilog = f"For a recipe's own options, such as --backbone: --recipe {usual} --help"
     for each in (first, parser):
-        each.add_argument("--recipe", choices=RECIPES, default=usual, help=f"default: {usual}")
+        each.add_argument("--recipe", choices=RECIPES, help=f"default: {usual}")
+    first.add_argument("-h", "--help", action="store_true")
     add = parser.add_argument
     add("--data", required=True, help="a folder of labelled images, or cifar10, stl10 or fashion")
     add("--out", required=True, type=Path, help="the folder for the bundle")
     add("--run-data", help="the images that runs use when they name none (default: --data)")
     add("--keep-work", action="store_true", help="keep the checkpoints and features in OUT/work")
 
-    kind = resolve_name(RECIPES[first.parse_known_args()[0].recipe])
+    asked = first.parse_known_args()[0]
+    if asked.help and not asked.recipe:  # a recipe takes seconds to import
+        parser.parse_args(["--help"])
+    kind, parser.epilog = resolve_name(RECIPES[asked.recipe or usual]), None
     group = parser.add_argument_group(f"recipe {kind.kind}", inspect.getdoc(kind))
     options = [entry for entry in fields(kind) if entry.metadata]
     for entry in options:
@@ -79,6 +83,8 @@ def describe_table(bundle: Bundle) -> str:
 
 def main() -> None:
     arguments, recipe = parse_arguments()
+    from training.pipeline import train  # late, since it imports torch
+
     out = arguments.out
     print(describe(train(arguments.data, out, recipe, arguments.run_data, arguments.keep_work)))
     model = shlex.quote(str(out.resolve()))

@@ -1,16 +1,21 @@
 """The ways to turn images into a bundle. Each subclasses `Recipe`, and is named in `RECIPES`."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from safetensors.numpy import save
-from torch import nn
 
 from shared.arguments import between
 from shared.bundle import Table
-from training.corpus import Corpus, Indices, read_corpus
 from training.work import Work
+
+if TYPE_CHECKING:  # `training.train --help` must not wait for torch or SciPy
+    from torch import nn
+
+    from training.corpus import Corpus, Indices
 
 # What `--recipe` takes, and the class that each name stands for. The first is the default.
 RECIPES = {
@@ -66,6 +71,8 @@ class Recipe(ABC):
 
     def read(self, data: str) -> Corpus:
         """The images to learn from, and their parts."""
+        from training.corpus import read_corpus
+
         return read_corpus(data, self.max_size, self.seed)
 
     @abstractmethod
