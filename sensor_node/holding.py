@@ -6,9 +6,9 @@ from shared.wire import Grant
 
 # A first plan rests on one estimate, so it is soon revised. Later ones last for a share of the
 # node's age, which is as long as its price can go uncorrected without swinging.
-FIRST_PLANS = (4, 16)
-AGE_SHARE, AGE_AT_START = 0.3, 100
-LONGEST_FRAMES = {True: 512, False: 16}  # on a steady link, and not
+FIRST_PLAN_FRAMES = 8
+AGE_SHARE, AGE_AT_START = 0.6, 100
+LONGEST_FRAMES = {True: 1024, False: 16}  # on a steady link, and not
 
 
 class Holder:
@@ -26,6 +26,6 @@ class Holder:
         if grant.frame < self._due and not early:
             return False
         gap = min(LONGEST_FRAMES[self.steady], int(AGE_SHARE * (grant.frame + AGE_AT_START)))
-        self._due = next((due for due in FIRST_PLANS if due > grant.frame), grant.frame + gap)
+        self._due = grant.frame + (gap if self.plan >= 0 else FIRST_PLAN_FRAMES)
         self.plan += 1
         return True

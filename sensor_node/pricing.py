@@ -17,6 +17,7 @@ from shared.signals import Floats
 PRICES = np.geomspace(100, 0.02, 64, dtype=np.float32)
 PRIOR_PRICE, PRIOR_WEIGHT, PRIOR_FRAMES = 0.3, 2.0, 100
 REPAYMENT = 3.0
+STEADY = (0.2, 1.0)  # the prior's weight and the repayment, for long plans on a steady link
 # The past is halved at this many frames, so that a long run still follows a change.
 MEMORY_FRAMES = 8000
 
@@ -30,7 +31,7 @@ class Pricer:
     """
 
     def __init__(self, aim: float, steady: bool = False) -> None:
-        self._prior_weight = PRIOR_WEIGHT / (10 if steady else 1)
+        self._prior_weight, self._repayment = STEADY if steady else (PRIOR_WEIGHT, REPAYMENT)
         self.aim, self.debt, self.lost = aim, 0.0, 0.0
         self._sums, self._frames = np.zeros(len(PRICES), dtype=np.float32), 0
         self._ease = self._ease_variance = 0.0
@@ -55,7 +56,7 @@ class Pricer:
         self._ease_variance += ease * ease
         spread, weight = self._ease_variance**0.5, 1 / (self._frames + PRIOR_FRAMES)
         unforeseen = self.lost - self._ease + min(max(self._ease, -spread), spread)
-        needed = self.aim + (unforeseen + REPAYMENT * (self.debt + unforeseen)) * weight
+        needed = self.aim + (unforeseen + self._repayment * (self.debt + unforeseen)) * weight
 
         def excess(place: int) -> float:
             prior: float = self._prior_weight * weight * _LOG_PRICES[place]

@@ -53,6 +53,7 @@ class Outfit(NamedTuple):
     reports: Reports = "none"
     budget_below: Count = 0  # it is told a budget only if that is under so many symbols
     asks_for_slots: bool = False  # whether every header is a request, where slots are reserved
+    is_steady: bool = False  # whether its mean SINR stays as it is, and so needs ever fewer reports
 
 
 class Ready(NamedTuple):

@@ -22,8 +22,9 @@ from shared.signals import Floats
 from shared.wire import SYMBOL_BYTES, Frame, Outfit
 
 # A node that needs only its mean SINR gets a beacon before each of its first frames. After that,
-# the edge reads it off the node's own frames, and reports it now and then.
-FIRST_BEACONS = 12
+# the edge reads it off the node's own frames, and reports it now and then: on a steady link,
+# whenever a third of all its readings are new.
+FIRST_BEACONS = 8
 BUDGET_BITS, MEAN_BITS, SNR_REPORT_BITS = 8, 8, 6
 # The edge tells a node its budget again once that has moved outside these ratios.
 BUDGET_SLACK = (0.92, 1.2)
@@ -63,7 +64,8 @@ class Analog(Phy):
         share, readings = self.outfit.beacon_share, 1
         if share is not None and (not share or journey.frame >= FIRST_BEACONS):
             journey.briefing_uses = 0
-            readings = self._report_mean(journey) if self._credit > 0 and self._measured else 0
+            due = self._measured > journey.frame / 3 if self.outfit.is_steady else self._credit > 0
+            readings = self._report_mean(journey) if due and self._measured else 0
         sent, (low, high) = self._budget_sent, BUDGET_SLACK
         if budget != sent and not (budget and sent and low < budget / sent < high):
             symbols, heard = self._word(journey, BUDGET_BITS, journey.time_s, budget or sent or 1)

@@ -24,8 +24,8 @@ PLAN_STEPS = 8
 # Following the fade pays if an estimate foretells this share of the gain's power.
 FORESEEABLE = 0.3
 USUAL_HEADER = 12  # channel uses, with its acknowledgement
-# The share of its airtime that a node spends on hearing its mean SINR: on a steady link, and not.
-BEACON_SHARES = (0.01, 0.05)
+# The share of its airtime that a node spends on hearing a mean SINR that moves.
+REPORT_SHARE = 0.05
 PILOT_CHOICES = (1, 2, 4, 8, 16)
 
 
@@ -58,7 +58,7 @@ class Framing:
         self.page = _page(scheme, self._pilots, self._blind)
         share: float | None = None
         if self.is_agreed and not (node.estimate.is_exact or scheme.reads_estimate):
-            share = BEACON_SHARES[not self.steady] * (varies or headed or not lengths)
+            share = REPORT_SHARE * (varies or headed or not lengths)
         steers = bool(lengths) and varies
         self.outfit = Outfit(
             int(scheme.macs),
@@ -66,6 +66,7 @@ class Framing:
             policy.reports_wanted() if steers else "none",
             lengths[-1] if steers and policy.keeps_budget else 0,
             bool(self._address_bits or self._length_bits),
+            self.steady,
         )
 
     def pilots(self, ends: list[int]) -> list[int]:
@@ -111,10 +112,10 @@ def _mean_lengths(
     held = np.interp(target, np.maximum.accumulate(law @ scheme.table(0)), lengths, right=np.inf)
     rows = np.arange(len(law))
     page = sum(scheme.blind_table()[(rows + off).clip(0, rows[-1])] for off in (-2, 0, 2)) / 3
-    prices = np.geomspace(1, 1e-5, 100)[:, None, None]
+    prices = np.geomspace(100, 0.02, 100)[:, None, None] / lengths[-1]
     best = (page - prices * lengths).argmax(2)
     accuracies = np.take_along_axis(np.transpose(page), best, 0) @ law
-    return float(held), float(np.interp(target, accuracies, lengths[best] @ law))
+    return float(held), float(np.interp(target, accuracies, lengths[best] @ law, right=np.inf))
 
 
 @lru_cache(maxsize=256)
