@@ -34,8 +34,8 @@ class Graph:
         options.add_session_config_entry(
             "session.model_external_initializers_file_folder_path", os.fspath(folder)
         )
-        # Without this, 8-bit products saturate on x86 processors that lack VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        # An int8 graph runs as written, since fused 8-bit kernels saturate on some x86 processors.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
         try:
             self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no narrower base

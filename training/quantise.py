@@ -20,6 +20,7 @@ from shared.data.datasets import open_images
 from shared.data.workload import Workload
 from shared.errors import InputError, run_command
 from shared.images import Pixels, prepare
+from shared.inference import Graph
 from shared.memory import excess, footprint, size_text
 from shared.plugins import Plugins
 from shared.progress import steps
@@ -77,6 +78,7 @@ def add_int8(bundle: Bundle, pixels: Pixels) -> None:
             if graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.UINT8:
                 source, content = content, quantise(content, _feeds(graph, pixels))
                 sums = {"checksum": checksum(content), "source_checksum": checksum(source)}
+                Graph(content, bundle.folder)  # so that one that cannot run is never stored
                 (folder / name).write_bytes(content)
             graphs[name] = Int8Graph(ram_bytes=peak_ram_bytes(content), **sums)
         Path(work, INT8_GRAPHS).write_bytes(INT8_LIST.dump_json(graphs, indent=1) + b"\n")
