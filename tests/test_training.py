@@ -92,16 +92,22 @@ def test_training_refuses_a_folder_that_is_not_its_own(photos, tmp_path, name, o
     assert set(tmp_path.rglob("*")) == {tmp_path / "work", tmp_path / name}
 
 
-def test_resumed_training_removes_only_what_it_wrote(photos, tmp_path):
-    corpus = QUICK.read(str(photos))
-    QUICK.classifier(corpus, pipeline.open_work(tmp_path, corpus, QUICK))
-    (tmp_path / "work/notes.txt").write_text("mine")
-    pipeline.train(str(photos), tmp_path, QUICK).verify()
-    assert [path.name for path in (tmp_path / "work").iterdir()] == ["notes.txt"]
+@pytest.fixture(scope="module")
+def resumed(photos, tmp_path_factory):
+    """A model whose training went on from a work folder with a file of the user's."""
+    out, corpus = tmp_path_factory.mktemp("model"), QUICK.read(str(photos))
+    QUICK.classifier(corpus, pipeline.open_work(out, corpus, QUICK))
+    (out / "work/notes.txt").write_text("mine")
+    return pipeline.train(str(photos), out, QUICK)
 
 
-def test_recoding_keeps_the_backbone_and_the_held_out_images(photos, tmp_path):
-    old = pipeline.train(str(photos), tmp_path / "old", QUICK)
+def test_resumed_training_removes_only_what_it_wrote(resumed):
+    resumed.verify()
+    assert [path.name for path in (resumed.folder / "work").iterdir()] == ["notes.txt"]
+
+
+def test_recoding_keeps_the_backbone_and_the_held_out_images(photos, resumed, tmp_path):
+    old = Bundle(str(shutil.copytree(resumed.folder, tmp_path / "old")))
     # A model that is not cross-fitted, as every one of format 1 is.
     manifest = old.manifest.model_copy(update={"format_version": 1, "training": {}})
     (old.folder / "manifest.json").write_text(manifest.model_dump_json())
