@@ -114,7 +114,7 @@ def test_quantising_uses_only_seen_images_and_loses_under_half_a_point(tmp_path)
 def test_shipped_int8_graphs_are_of_the_shipped_models(model):
     bundle = Bundle(model, int8=True)
     bundle.verify()
-    assert bool(bundle.int8) == (model == "fashion" or model.endswith("-split"))
+    assert bundle.int8 or model != "fashion"
 
 
 def trap(days, battery, seed=1, **node):

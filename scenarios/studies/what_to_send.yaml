@@ -1,4 +1,4 @@
-description: Should a battery camera on LoRa send a label, features or a picture?
+description: Should a battery camera on LoRa send a label or a picture?
 scenario:
   duration_s: 604800  # a week
   model: fashion
@@ -9,14 +9,16 @@ scenario:
     - name: trap
       count: 10
       triggers: {per_day: 50}
-      # The embedded images stand in for a trap's: trousers for empty frames, coats for a rare animal.
+      # Trousers stand in for empty frames, and coats for a rare animal.
       mix: {Trouser: 0.6, Coat: 0.05}
       silence: Trouser
       hardware: stm32u575
       battery: {capacity_mah: 2500, voltage_v: 3}
       link: {kind: constant, snr_db: 0, tx_power_dbm: 14}
 variants:
-  Label: {scheme: label, policy: {kind: fixed, entry: label}}
+  Label: {scheme: label, policy: {kind: fixed, entry: label}, nodes.trap.silence: null}
+  Label unless empty: {scheme: label, policy: {kind: fixed, entry: label}}
+  Picture in one packet: {scheme: {kind: webp, max_bytes: 115}}
   Picture: {scheme: webp}
 show: [recall.Coat, lifetime_days, duty_cycle]
 seeds: 3
