@@ -67,7 +67,7 @@ def _reservation(summary: dict[str, Any]) -> str:
     return f", but {', and '.join(doubts)}" if doubts else ""
 
 
-def _causes(summary: dict[str, Any]) -> list[str]:
+def reasons(summary: dict[str, Any]) -> list[str]:
     """Each cause of a miss once, for the node that is furthest below its target."""
     found: dict[str, list[tuple[str, str]]] = {}
     for name, node in worst_first(summary):
@@ -128,20 +128,25 @@ def _hardware(summary: dict[str, Any]) -> list[str]:
     return lines
 
 
-def remarks(summary: dict[str, Any]) -> list[str]:
-    lines = []
+def _costs(summary: dict[str, Any]) -> list[str]:
+    """A dead node's frames cost nothing, and are left out lest they lower the means."""
+    dead = sum(summary["dropped"].get(cause, 0) for cause in ("battery", "failed"))
+    lines, frames = [], max(summary["frames"] - dead, 1)
     if summary["delivered"]:
         energy, latency = summary["energy_j"], summary["latency_s"]
-        per_frame = ", ".join(
-            f"{amount(energy[part] / summary['frames'], 'J')} {part}" for part in energy
-        )
-        lines.append(f"Energy a frame: {per_frame}.")
+        per_frame = ", ".join(f"{amount(energy[part] / frames, 'J')} {part}" for part in energy)
+        lines.append(f"Energy a frame{' of a working node' * bool(dead)}: {per_frame}.")
         median, tail = (amount(latency[name], "s") for name in ("p50", "p99"))
         lines.append(f"Latency: median {median}, 99th percentile {tail}.")
     if (size := summary.get("mean_payload_bytes")) is not None:
-        airtime = amount(summary["airtime_s"] / summary["frames"], "s")
+        airtime = amount(summary["airtime_s"] / frames, "s")
         lines.append(f"A frame: {size:,.1f} bytes of payload, and {airtime} on air.")
-    lines += _hardware(summary)
+    return lines
+
+
+def remarks(summary: dict[str, Any]) -> list[str]:
+    """What else a reader should know, beside the table, the costs and the `reasons`."""
+    lines = _hardware(summary)
     if pictures := summary.get("picture_frames"):
         ssim = "" if summary["mean_ssim"] is None else f", SSIM {summary['mean_ssim']:.3f}"
         lines.append(
@@ -177,7 +182,7 @@ def remarks(summary: dict[str, Any]) -> list[str]:
     images = summary["distinct_images"]
     groups = summary.get("image_groups", images)
     related = f", in {groups:,} groups of related ones, which intervals count" * (groups < images)
-    return [*lines, f"Distinct images: {images:,}{related}.", *summary["notes"], *_causes(summary)]
+    return [*lines, f"Distinct images: {images:,}{related}.", *summary["notes"]]
 
 
 def worst_first(summary: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
@@ -204,5 +209,6 @@ def describe(summary: dict[str, Any], folder: Path) -> str:
     more = (
         [f"The table shows the {MOST_NODES} nodes furthest below their target."] if crowded else []
     )
-    lines = ["", *table, "", *more, *remarks(summary), headline(summary), f"Records: {folder}"]
+    more += [*_costs(summary), *remarks(summary), *reasons(summary)]
+    lines = ["", *table, "", *more, headline(summary), f"Records: {folder}"]
     return "\n".join(map(printable, lines))

@@ -1,60 +1,120 @@
 """Boil `frames.csv` down to what a report draws, a part at a time, whatever the run's size."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas
 
+from channel.propagation.interference import Interference
 from shared.config.schema.scenario import Scenario
-from shared.records.frames import read_frames
+from shared.errors import InputError
+from shared.records.frames import FRAMES, read_frames
+from shared.records.tally import ENERGIES
+from shared.signals import Floats, to_db
+from ssac.report.gallery import Gallery
 
-MOST_POINTS, MOST_BINS, LEAST_BINS = 60_000, 600, 12
-MISTAKES = 12
+MOST_POINTS, LEAST_BINS, PATH_POINTS = 24_000, 6, 200
 LATENCY_EDGES_S = np.geomspace(1e-6, 1e5, 1101)
-_SERIES = ("time_s", "snr_db", "cr", "symbols", "correct", "psnr_db", "x_m", "y_m")
+OUTCOMES = ("right", "wrong", "lost")
+# These count only in frames that went on air, so that a dead node's zeros lower no mean.
+_COSTS = ("channel_uses", "symbols", "cr", "payload_bytes", *ENERGIES.values())
+_MEANS = ("sinr_db", "snr_db", "mean_snr_db", "correct", "psnr_db", "x_m", "y_m", *_COSTS)
+_OTHERS = ("node", "frame", "time_s", "image", "label", "prediction", "status", "rounds")
 
 
 class Digest:
-    """Each node's series as means over bins of time, and counts over the whole run."""
+    """Sums, counts and extremes, each `[nodes, bins of time]`, and counts over the whole run."""
 
-    def __init__(self, folder: Path, scenario: Scenario) -> None:
+    def __init__(self, folder: Path, scenario: Scenario, gallery: Gallery) -> None:
         self.names = [node.name for node in scenario.expand()]
-        self._bins = min(MOST_BINS, max(LEAST_BINS, MOST_POINTS // len(self.names)))
-        self.bin_s = scenario.duration_s / self._bins
-        self._sums = np.zeros((len(_SERIES), len(self.names) * self._bins))
-        self._counts = np.zeros_like(self._sums)
+        self.bins = max(LEAST_BINS, MOST_POINTS // len(self.names))
+        self.bin_s, self._edge_m = scenario.duration_s / self.bins, scenario.edge_position_m
+        self._interference, self.gallery = Interference(scenario.interference), gallery
+        shape = len(self.names), self.bins
+        self._sums: dict[str, Floats] = defaultdict(lambda: np.zeros(shape))
+        self._counts: dict[str, Floats] = defaultdict(lambda: np.zeros(shape))
+        self._least: dict[str, Floats] = defaultdict(lambda: np.full(shape, np.nan))
+        self._most: dict[str, Floats] = defaultdict(lambda: np.full(shape, np.nan))
+        self.frames, self.reached_s = 0, 0.0
         self.latencies = np.zeros(len(LATENCY_EDGES_S) - 1, dtype=int)
         self.confusion: Counter[tuple[str, str]] = Counter()
-        self.mistakes: dict[str, Any] = {}
-        for part in read_frames(
-            folder, [*_SERIES, "node", "image", "label", "prediction", "latency_s"]
-        ):
-            self._add(part)
+        for part in read_frames(folder, [*_MEANS, *_OTHERS, "latency_s"]):
+            nodes = pandas.Index(self.names).get_indexer(part["node"])
+            if (nodes < 0).any():
+                raise InputError(f"{folder / FRAMES} has a node that its scenario lacks.")
+            if len(part):
+                self._add(self._derive(part.assign(place=nodes)))
+
+    def _derive(self, part: Any) -> Any:
+        """The rows, with the columns that follow from the others."""
+        lost = ~part["status"].isin(["delivered", "silent"])
+        sinr_db = part["sinr_db"].to_numpy(copy=True)
+        # An unsent frame records no SINR, so it gets the link's as it fell due.
+        unsent = np.flatnonzero(part["rounds"] == 0)
+        for rows in np.array_split(unsent, len(unsent) // 2000 + 1):
+            rise = self._interference.noise_rise(part["time_s"].to_numpy()[rows])
+            sinr_db[rows] = part["snr_db"].to_numpy()[rows] - to_db(rise)
+        sent = (part["rounds"] > 0) & (part["status"] != "battery")
+        return part.assign(
+            **{name: part[name].where(sent) for name in _COSTS},
+            sinr_db=sinr_db,
+            outcome=np.where(lost, 2, part["correct"] == 0),  # a place in `OUTCOMES`
+            bin=np.minimum(part["time_s"] // self.bin_s, self.bins - 1).astype(int),
+            distance_m=np.hypot(part["x_m"] - self._edge_m[0], part["y_m"] - self._edge_m[1]),
+            flat_s=part["time_s"].where(part["status"] == "battery"),
+        )
 
     def _add(self, part: Any) -> None:
-        nodes = pandas.Index(self.names).get_indexer(part["node"])
-        bins = np.minimum(part["time_s"].to_numpy() // self.bin_s, self._bins - 1).astype(int)
-        for row, name in enumerate(_SERIES):
+        places = (part["place"] * self.bins + part["bin"]).to_numpy()
+        for name in _MEANS:
             values = part[name].to_numpy(dtype=float)
-            known = ~np.isnan(values)
-            places = (nodes * self._bins + bins)[known]
-            self._sums[row] += np.bincount(places, values[known], self._sums.shape[1])
-            self._counts[row] += np.bincount(places, minlength=self._sums.shape[1])
+            np.add.at(self._sums[name].ravel(), places, np.nan_to_num(values))
+            np.add.at(self._counts[name].ravel(), places[~np.isnan(values)], 1.0)
+        for number, name in enumerate(OUTCOMES):
+            np.add.at(self._counts[name].ravel(), places[part["outcome"] == number], 1.0)
+        for name in ("sinr_db", "distance_m", "flat_s"):
+            np.fmin.at(self._least[name].ravel(), places, part[name].to_numpy())
+            np.fmax.at(self._most[name].ravel(), places, part[name].to_numpy())
+        self.frames += len(part)
+        self.reached_s = max(self.reached_s, part["time_s"].max())
         self.latencies += np.histogram(part["latency_s"].dropna(), LATENCY_EDGES_S)[0]
-        answered = part[part["prediction"] != ""]
-        self.confusion.update(answered.groupby(["label", "prediction"]).size().to_dict())
-        for row in answered[answered["correct"] == 0].head(5 * MISTAKES).itertuples():
-            if len(self.mistakes) < MISTAKES:
-                self.mistakes.setdefault(row.image, row)
+        self.confusion.update(part.groupby(["label", "prediction"]).size().to_dict())
+        self.gallery.add(part)
 
-    def series(self, node: int) -> dict[str, list[float | None]]:
-        """The bins that hold frames. `correct`, in percent, and `psnr_db` are running means."""
-        own = slice(node * self._bins, (node + 1) * self._bins)
-        used = self._counts[0, own] > 0
-        sums, counts = self._sums[:, own][:, used], self._counts[:, own][:, used]
-        for row, factor in ((_SERIES.index("correct"), 100), (_SERIES.index("psnr_db"), 1)):
-            sums[row], counts[row] = factor * sums[row].cumsum(), counts[row].cumsum()
-        means = np.where(counts > 0, (sums / np.maximum(counts, 1)).round(3), None)  # type: ignore[call-overload]
-        return dict(zip(_SERIES, means.tolist(), strict=True))
+    def mean(self, name: str, node: int | slice = slice(None)) -> float | None:
+        """Of a column, over a node's frames or all. A cost is that of a frame that was sent."""
+        count = self._counts[name][node].sum()
+        return float(self._sums[name][node].sum() / count) if count else None
+
+    def span(self, name: str, node: int | slice = slice(None)) -> tuple[float, float] | None:
+        """The least and most of `sinr_db`, `distance_m`, or `flat_s`: times with a flat battery."""
+        least = float(np.fmin.reduce(self._least[name][node], axis=None))
+        most = float(np.fmax.reduce(self._most[name][node], axis=None))
+        return None if np.isnan(least) else (least, most)
+
+    def series(self, node: int) -> dict[str, Any]:
+        """The bins that hold frames. Sums come with counts, so that the page can pool them."""
+        used = np.flatnonzero(sum(self._counts[name][node] for name in OUTCOMES))
+        drawn = ("sinr_db", "snr_db", "channel_uses", "symbols", "correct", "psnr_db")
+        return {
+            "bin": used.tolist(),
+            "least": _short(self._least["sinr_db"][node, used]),
+            "most": _short(self._most["sinr_db"][node, used]),
+            "sums": {name: _short(self._sums[name][node, used]) for name in drawn},
+            "counts": {n: _short(self._counts[n][node, used]) for n in (*drawn, *OUTCOMES)},
+        }
+
+    def path(self, node: int) -> list[list[float]]:
+        """Some of the `[x, y]` that a node passed, in metres. A node at rest has one."""
+        used = np.flatnonzero(self._counts["x_m"][node])
+        used = used[np.linspace(0, len(used) - 1, min(len(used), PATH_POINTS)).astype(int)]
+        sums = np.stack([self._sums[name][node, used] for name in ("x_m", "y_m")], 1)
+        points = (sums / self._counts["x_m"][node, used, None]).round(2)
+        return points[np.diff(points, axis=0, prepend=np.inf).any(1)].tolist()  # type: ignore[no-any-return]
+
+
+def _short(values: Floats) -> list[float | None]:
+    """For JSON, in few characters."""
+    return [None if v != v else v if v % 1 else int(v) for v in values.round(2).tolist()]

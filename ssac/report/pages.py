@@ -14,6 +14,7 @@ def write_page(folder: Path, template: str, **values: Any) -> Path:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     partial = folder / f".{REPORT}.partial"
     try:
         partial.write_text(environment.get_template(template).render(values), encoding="utf-8")

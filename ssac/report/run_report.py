@@ -1,116 +1,151 @@
 """A run's `report.html`: one file that needs no network."""
 
-import base64
+import csv
 import io
+import shutil
+import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 from plotly.offline import get_plotlyjs
 
 from shared.config.scenario_file import load_scenario
-from shared.config.schema.scenario import Scenario
-from shared.data.workload import open_workload
-from shared.errors import InputError
+from shared.config.schema.scenario import Node, Scenario
 from shared.records import folder as records
 from shared.records import verdict
+from shared.records.frames import FRAMES, mend_frames, read_frames
+from shared.records.tally import Tally
+from ssac.report import run_tables as tables
 from ssac.report.digest import LATENCY_EDGES_S, Digest
+from ssac.report.gallery import Gallery
 from ssac.report.pages import write_page
 
-MOST_BARS = 20
+MOST_BARS, MOST_CLASSES, MOST_SETTINGS_LETTERS = 12, 20, 20_000
 
 
 def write_report(folder: Path) -> Path:
+    """Write the page from the folder's records, and return its path."""
     summary = records.read_summary(folder)
     scenario = load_scenario(folder / records.SCENARIO)
-    digest = Digest(folder, scenario)
-    crowded = len(digest.names) > verdict.MOST_NODES
-    nodes = verdict.worst_first(summary) if crowded else list(summary["nodes"].items())
+    with tempfile.TemporaryDirectory() as spare:
+        source = _with_whole_rows(folder, Path(spare))
+        digest = Digest(source, scenario, Gallery(folder, scenario))
+        if digest.frames != summary["frames"]:
+            summary = _recount(source, scenario, summary, digest.frames)
+    by_name = {node.name: node for node in scenario.expand()}
+    results = {name: tables.result_of(node, summary) for name, node in summary["nodes"].items()}
+    missed = [name for name, _ in verdict.worst_first(summary) if results[name] == "missed"]
+    nodes = [by_name[name] for name in dict.fromkeys([*missed, *by_name])]
+    rows = [(n.name, results[n.name], tables.node_cells(n, summary, digest)) for n in nodes]
+    settings = (folder / records.SCENARIO).read_text(encoding="utf-8", errors="replace")
     return write_page(
         folder,
         "run.html",
         title=folder.resolve().name,
-        scenario=scenario,
-        summary=summary,
         headline=verdict.headline(summary),
         good=summary["target_met"],
+        extent=tables.extent(scenario, summary, digest),
+        missed=missed,
+        reasons=verdict.reasons(summary),
+        figures=tables.figures(summary, digest, slice(None)),
+        columns=[name for name in tables.COLUMNS if any(name in cells for *_, cells in rows)],
+        rows=rows,
         remarks=verdict.remarks(summary),
-        columns=[*verdict.COLUMNS, "median latency", "energy per right answer", "lifetime"],
-        rows=[(*verdict.table_row(name, node), *_costs(node)) for name, node in nodes],
-        total=(*verdict.table_row("all nodes", summary), *_costs(summary)),
-        data=_chart_data(scenario, summary, digest, [name for name, _ in nodes]),
-        mistakes=_mistakes(scenario, digest),
+        group_columns=tables.GROUP_COLUMNS,
+        groups=tables.group_rows(scenario),
+        more_groups=len(scenario.nodes) > tables.MOST_GROUPS,
+        settings=settings[:MOST_SETTINGS_LETTERS] + "..." * (len(settings) > MOST_SETTINGS_LETTERS),
+        data=_timelines(scenario, summary, digest, nodes) | _charts(summary, digest),
         plotly=get_plotlyjs(),
     )
 
 
-def _costs(totals: dict[str, Any]) -> tuple[str, str, str]:
-    latency_s, energy_j = totals["latency_s"]["p50"], totals["energy_per_correct_j"]
-    return (
-        "-" if latency_s is None else verdict.amount(latency_s, "s"),
-        "-" if energy_j is None else verdict.amount(energy_j, "J"),
-        verdict.lifetime(totals),
-    )
+def _with_whole_rows(folder: Path, spare: Path) -> Path:
+    """The folder, unless its `frames.csv` ends within a row: then `spare`, with a mended copy."""
+    if not (folder / FRAMES).is_file():
+        return folder
+    with (folder / FRAMES).open("rb") as file:
+        header = file.readline()
+        file.seek(max(0, file.seek(0, io.SEEK_END) - 2**16))
+        rest = file.read().rpartition(b"\n")[2].decode(errors="replace")
+    cells = len(next(csv.reader(rest.splitlines()), ()))
+    if header.endswith(b"\n") and not 0 < cells <= header.count(b","):
+        return folder
+    shutil.copyfile(folder / FRAMES, spare / FRAMES)
+    mend_frames(spare)
+    return spare
 
 
-def _chart_data(
-    scenario: Scenario, summary: dict[str, Any], digest: Digest, order: list[str]
+def _recount(
+    folder: Path, scenario: Scenario, summary: dict[str, Any], frames: int
 ) -> dict[str, Any]:
-    place = {name: index for index, name in enumerate(digest.names)}
-    nodes = summary["nodes"]
-    used = np.flatnonzero(digest.latencies)
-    active = [name for name in order if nodes[name]["frames"]]
-    hungry = sorted(active, key=lambda n: -sum(nodes[n]["energy_j"].values()) / nodes[n]["frames"])[
-        :MOST_BARS
-    ]
-    silent = [("silent", summary["silent"])] if summary.get("silent") else []
-    classes = sorted({name for pair in digest.confusion for name in pair})
+    """A summary of the rows that are there, in place of one that tells of others."""
+    tally = Tally(scenario)
+    for part in read_frames(folder):
+        tally.add({name: part[name].to_numpy() for name in part})
+    differs = f"{FRAMES} has {frames:,} frames, where the run counted {summary['frames']:,}"
+    unfinished = records.UNFINISHED in summary["faults"]
+    return summary | tally.summary(summary["faults"] + [differs] * (not unfinished))
+
+
+def _timelines(
+    scenario: Scenario, summary: dict[str, Any], digest: Digest, nodes: list[Node]
+) -> dict[str, Any]:
+    """What the page shows of the chosen node, for each of them."""
+    gallery = digest.gallery.frames([node.name for node in nodes])
+
+    def describe(node: Node, totals: dict[str, Any]) -> dict[str, Any]:
+        in_db = bool(totals.get("target_psnr_db"))
+        target = totals["target_psnr_db"] if in_db else 100 * totals["target_accuracy"]
+        cr, symbols = (digest.mean(name, node.index) for name in ("cr", "symbols"))
+        return {
+            "name": node.name,
+            "result": tables.result_of(totals, summary),
+            "facts": tables.node_facts(node.name, totals),
+            "in_db": in_db,
+            "target": None if "score" in totals else target,  # a weighted one is no accuracy
+            "cr_a_symbol": cr / symbols if cr and symbols and not node.phy.carries_bytes else None,
+            "flat_s": tables.flat_at_s(node, totals, digest),
+            "path": digest.path(node.index),
+            "gallery": gallery[node.name],
+            **digest.series(node.index),
+        }
+
+    reached = min(int(digest.reached_s // digest.bin_s) + 1, digest.bins)
     return {
-        "nodes": [
-            {
-                "name": name,
-                "target": nodes[name].get("target_psnr_db") or 100 * nodes[name]["target_accuracy"],
-                "in_db": bool(nodes[name].get("target_psnr_db")),
-                **digest.series(place[name]),
-            }
-            for name in order
-        ],
+        "nodes": [describe(node, summary["nodes"][node.name]) for node in nodes],
+        "bins": digest.bins if summary["complete"] else reached,
         "bin_s": digest.bin_s,
+        "bursts": [burst.model_dump() for burst in scenario.interference],
         "edge": scenario.edge_position_m,
-        "latency": {
-            "ms": (1e3 * LATENCY_EDGES_S[used + 1]).tolist(),
-            "percent": (
-                100 * digest.latencies[used].cumsum() / max(1, digest.latencies.sum())
-            ).tolist(),
-        },
-        "energy": {
-            "names": hungry,
-            "parts": {
-                part: [
-                    1e3 * nodes[name]["energy_j"][part] / nodes[name]["frames"] for name in hungry
-                ]
-                for part in summary["energy_j"]
-            },
-        },
-        "outcomes": [["delivered", summary["delivered"]], *silent, *summary["dropped"].items()],
-        "confusion": {
-            "classes": classes,
-            "counts": [[digest.confusion[a, b] for b in classes] for a in classes],
-        },
     }
 
 
-def _mistakes(scenario: Scenario, digest: Digest) -> list[tuple[Any, str | None]]:
-    """Some wrong answers, each with its image as the model saw it, if the images still exist."""
-    pictures = {}
-    try:
-        workload = open_workload(scenario)
-        for index, name in enumerate(workload.names):
-            if name in digest.mistakes:
-                file = io.BytesIO()
-                Image.fromarray(workload.pixels(index).squeeze()).save(file, "PNG")
-                pictures[name] = base64.b64encode(file.getvalue()).decode()
-    except InputError:
-        pass
-    return [(row, pictures.get(name)) for name, row in digest.mistakes.items()]
+def _charts(summary: dict[str, Any], digest: Digest) -> dict[str, Any]:
+    """What the page shows of the whole run."""
+    used = np.flatnonzero(digest.latencies)
+    spent = {name: tables.energy_j(digest, place) for place, name in enumerate(digest.names)}
+    hungry = sorted(filter(spent.get, spent), key=lambda name: -sum(spent[name].values()))
+    silent = [("silent", summary["silent"])] if summary.get("silent") else []
+    errors: Counter[str] = Counter()
+    for (label, answer), count in digest.confusion.items():
+        errors.update(dict.fromkeys({label, answer} - {""}, count * ("" != answer != label)))
+    classes = sorted(name for name, _ in errors.most_common(MOST_CLASSES))
+    recall = [(name, 100 * share) for name, share in summary.get("recall", {}).items()]
+    return {
+        "latency": {
+            "ms": (1e3 * np.sqrt(LATENCY_EDGES_S[used] * LATENCY_EDGES_S[used + 1])).tolist(),
+            "percent": (100 * digest.latencies[used].cumsum() / digest.latencies.sum()).tolist(),
+        },
+        "energy": [(name, spent[name]) for name in hungry[:MOST_BARS]],
+        "senders": len(hungry),
+        "outcomes": [["delivered", summary["delivered"]], *silent, *summary["dropped"].items()],
+        "recall": sorted(recall, key=lambda named: named[1])[:MOST_CLASSES],
+        "confusion": {
+            "classes": classes,
+            "whole": len(errors) <= MOST_CLASSES,
+            "counts": [[digest.confusion[a, b] for b in classes] for a in classes],
+        },
+    }

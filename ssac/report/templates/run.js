@@ -1,106 +1,77 @@
-const [blue, orange, green, grey] = ["#0072B2", "#D55E00", "#009E73", "#999999"];
+// The charts of the whole run.
+const [blue, orange, green, grey, black] = ["#0072B2", "#D55E00", "#009E73", "#999999", "#1c2430"];
+const byId = (id) => document.getElementById(id);
+const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 
 // Plotly reads tags in labels, so names are escaped.
 const plain = (name) => name.replace(/[&<>]/g, (letter) => `&#${letter.charCodeAt(0)};`);
-const axis = (text, more) => ({ title: { text }, automargin: true, zeroline: false, ...more });
+const brief = (name) => plain(name.length > 22 ? `${name.slice(0, 12)}…${name.slice(-9)}` : name);
+const axis = (text, more) => ({ title: { text, standoff: 8 }, automargin: true, zeroline: false, exponentformat: "none", fixedrange: true, ...more });
+const named = (text, names, more) => axis(text, { tickvals: [...names.keys()], ticktext: names.map(brief), showgrid: false, ...more });
+const downwards = (text, names) => named(text, names, { range: [names.length - 0.5, -0.5], ticklabelstandoff: 4 });
+const legend = { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal", itemclick: false, itemdoubleclick: false };
 
-function draw(id, traces, layout) {
-  const margin = { l: 10, r: 10, t: 10, b: 10 };
-  const config = { responsive: true, displayModeBar: false };
-  Plotly.react(id, traces, { height: 300, showlegend: false, margin, ...layout }, config);
+// With no `dragmode`, a finger on a chart scrolls the page. A chart of nothing is left out.
+function draw(id, hasContent, traces, layout) {
+  byId(id).closest("section")?.toggleAttribute("hidden", !hasContent);
+  const usual = { height: 300, showlegend: false, legend, dragmode: false, margin: { l: 10, r: 14, t: 10, b: 10 } };
+  const config = { responsive: true, displayModeBar: false, doubleClick: false, showTips: false };
+  if (hasContent) Plotly.react(id, traces, { ...usual, ...layout }, config);
 }
 
-function drawTimeline(node) {
-  const line = (y, name, color, yaxis, shape) => (
-    { x: node.time_s, y, name, yaxis, mode: y.length > 1 ? "lines" : "markers", line: { color, shape, width: 1.3 } });
-  const target = line(node.time_s.map(() => node.target), "target", grey, "y3");
-  target.line.dash = "dash";
-  const [score, words, unit] = node.in_db ? [node.psnr_db, "PSNR", "dB"] : [node.correct, "Accuracy", "%"];
-  const settled = score.slice(Math.floor(score.length / 10));
-  const [low, high] = [Math.min(node.target, ...settled), Math.max(node.target, ...settled)];
-  draw("timeline", [
-    line(node.snr_db, "SNR", blue, "y"),
-    { ...line(node.cr, "CR", orange, "y2", "hvh"), text: node.symbols.map((n) => `${n} symbols`) },
-    line(score, `${words} so far`, green, "y3"),
-    target,
-  ], {
-    height: 500,
-    hovermode: "x unified",
-    hoversubplots: "axis",
-    xaxis: axis("Time (s)", { anchor: "y3" }),
-    yaxis: axis("SNR (dB)", { domain: [0.69, 1] }),
-    yaxis2: axis("CR", { domain: [0.345, 0.655], rangemode: "tozero" }),
-    yaxis3: axis(`${words} so far (${unit})`, { domain: [0, 0.31], range: node.in_db ? [low - 1, high + 1] : [low - 5, 101] }),
+function drawBars(id, names, traces, xaxis) {
+  const bar = { type: "bar", orientation: "h", y: [...names.keys()], hoverinfo: "x+name" };
+  draw(id, names.length, traces.map((trace) => ({ ...bar, name: "", ...trace })), {
+    height: 120 + 26 * names.length, barmode: "stack", showlegend: traces.length > 1, xaxis, yaxis: downwards("", names),
   });
 }
 
 function drawMap(chosen) {
-  const placed = data.nodes.filter((node) => node.x_m.some((x) => x !== null));
-  if (!placed.length) {
-    document.getElementById("map").textContent = "No node has a position.";
-    return;
-  }
-  const paths = (nodes, color) => [
-    {
-      x: nodes.flatMap((node) => [...node.x_m, null]),
-      y: nodes.flatMap((node) => [...node.y_m, null]),
-      mode: "lines", hoverinfo: "skip", line: { color, width: 1.3 },
-    },
-    {
-      x: nodes.map((node) => node.x_m[0]),
-      y: nodes.map((node) => node.y_m[0]),
-      text: nodes.map((node) => plain(node.name)),
-      mode: nodes.length > 8 ? "markers" : "markers+text",
-      textposition: "top center", hoverinfo: "text", marker: { color, size: 6 },
-    },
-  ];
-  const edge = {
-    x: [data.edge[0]], y: [data.edge[1]], text: ["edge"], mode: "markers+text", hoverinfo: "text",
-    textposition: "bottom center", marker: { color: "black", symbol: "triangle-up", size: 11 },
+  const placed = data.nodes.filter((node) => node.path.length);
+  const paths = (nodes, color) => {
+    const points = nodes.flatMap((node) => (node.path.length > 1 ? [...node.path, [null, null]] : []));
+    const [x, y] = [0, 1].map((side) => points.map((point) => point[side]));
+    return { x, y, mode: "lines", hoverinfo: "skip", showlegend: false, line: { color, width: 1.3 } };
   };
-  const [own, others] = [true, false].map((wanted) => placed.filter((node) => (node === chosen) === wanted));
-  draw("map", [...paths(others, grey), ...paths(own, orange), edge],
-    { xaxis: axis("x (m)"), yaxis: axis("y (m)", { scaleanchor: "x" }) });
+  const starts = (nodes, name, marker) => ({
+    name, marker, mode: "markers", hoverinfo: "text", x: nodes.map((node) => node.path[0][0]), y: nodes.map((node) => node.path[0][1]),
+    text: nodes.map((node) => `${plain(node.name)}: ${node.result}`), customdata: nodes.map((node) => data.nodes.indexOf(node)),
+  });
+  const results = [["met", green, "circle"], ["not judged", grey, "circle"], ["missed", orange, "x"]];
+  const own = placed.filter((node) => node === chosen);
+  draw("map", placed.length, [
+    paths(placed, "#ccc"),
+    paths(own, blue),
+    { name: "edge", x: [data.edge[0]], y: [data.edge[1]], mode: "markers", hoverinfo: "name", marker: { color: black, symbol: "triangle-up", size: 12 } },
+    ...results.map(([result, color, symbol]) => starts(placed.filter((node) => node.result === result), result, { color, symbol, size: 8 })),
+    starts(own, brief(chosen.name), { color: blue, symbol: "circle-open", size: 17, line: { width: 2 } }),
+  ], { height: 360, showlegend: true, xaxis: axis("x (m)"), yaxis: axis("y (m)", { scaleanchor: "x" }) });
 }
 
-const chooser = document.getElementById("node");
-for (const node of data.nodes) chooser.add(new Option(node.name));
-chooser.onchange = () => {
-  drawTimeline(data.nodes[chooser.selectedIndex]);
-  drawMap(data.nodes[chooser.selectedIndex]);
-};
-chooser.onchange();
+// The curve rises from zero, so that equal latencies are a step and not a lone point.
+const { ms, percent } = data.latency;
+const spread = ms.at(-1) > 100 * ms[0];
+draw("latency", ms.length, [{
+  x: [spread ? ms[0] / 1.2 : 0, ...ms, 1.2 * ms.at(-1)], y: [0, ...percent, 100], mode: "lines", line: { color: blue, shape: "hv" },
+}], { height: 360, xaxis: axis("Latency (ms)", spread ? { type: "log", dtick: 1 } : {}), yaxis: axis("Delivered frames within it (%)", { range: [-2, 102] }) });
 
-draw("latency", [{ x: data.latency.ms, y: data.latency.percent, mode: "lines", line: { color: blue, shape: "hv" } }], {
-  xaxis: axis("Latency (ms)", { type: data.latency.ms.at(-1) > 20 * data.latency.ms[0] ? "log" : "linear" }),
-  yaxis: axis("Delivered frames within it (%)", { range: [0, 102] }),
-});
+drawBars("energy", data.energy.map(([name]) => name), [["compute", blue], ["radio", orange], ["idle", grey]].map(([name, color]) => (
+  { name, x: data.energy.map(([, parts]) => 1e3 * parts[name]), marker: { color } }
+)), axis("mJ"));
 
-const categories = axis("", { type: "category", autorange: "reversed" });
-draw("energy", Object.entries(data.energy.parts).map(([name, x], place) => (
-  { type: "bar", orientation: "h", name, x, y: data.energy.names.map(plain), marker: { color: [blue, grey, orange][place] } }
-)), {
-  barmode: "stack", showlegend: true, legend: { orientation: "h", y: 1.14, traceorder: "normal" },
-  xaxis: axis("mJ"), yaxis: { ...categories },
-});
+drawBars("outcomes", data.outcomes.map(([name]) => name), [{
+  x: data.outcomes.map(([, count]) => count), texttemplate: "%{x:,}", textangle: 0,
+  marker: { color: data.outcomes.map(([name]) => ({ delivered: green, silent: grey })[name] ?? black) },
+}], axis("Frames"));
 
-draw("outcomes", [{
-  type: "bar", orientation: "h", x: data.outcomes.map((o) => o[1]), y: data.outcomes.map((o) => o[0]),
-  texttemplate: "%{x:,}", marker: { color: data.outcomes.map((_, place) => (place ? orange : green)) },
-}], { height: 90 + 36 * data.outcomes.length, xaxis: axis("Frames"), yaxis: { ...categories } });
+drawBars("recall", data.recall.map(([name]) => name), [
+  { x: data.recall.map(([, share]) => share), texttemplate: "%{x:.0f}%", textangle: 0, marker: { color: blue } },
+], axis("Frames of the class that were right (%)", { range: [0, 100] }));
 
-const classes = data.confusion.classes.map(plain);
-const shares = data.confusion.counts.map((row) => {
-  const total = row.reduce((a, b) => a + b, 0);
-  return row.map((count) => (total ? count / total : 0));
-});
-draw("confusion", [{
-  type: "heatmap", x: classes, y: classes, z: shares, text: data.confusion.counts, showscale: false,
-  zmin: 0, zmax: 1, colorscale: [[0, "#fff"], [0.1, "#c6e0f0"], [1, blue]],
-  texttemplate: classes.length <= 20 ? "%{text}" : "",
-  hovertemplate: "%{y} taken for %{x}: %{text}<extra></extra>",
-}], {
-  height: 480,
-  xaxis: axis("Prediction", { type: "category" }),
-  yaxis: axis("Label", { type: "category", autorange: "reversed" }),
-});
+const { classes, counts } = data.confusion;
+draw("confusion", classes.length, [{
+  type: "heatmap", z: counts.map((row) => row.map((count) => count / (sum(row) || 1))), zmin: 0, zmax: 1, showscale: false,
+  colorscale: [[0, "#fff"], [0.1, "#c6e0f0"], [1, blue]], text: counts.map((row) => row.map((count) => count || "")), texttemplate: "%{text}",
+  hovertext: counts.map((row, label) => row.map((count, answer) => `${plain(classes[label])} taken for ${plain(classes[answer])}: ${count}`)),
+  hoverinfo: "text",
+}], { height: 160 + 26 * classes.length, xaxis: named("Prediction", classes, { tickangle: -90 }), yaxis: downwards("Label", classes) });
