@@ -1,4 +1,4 @@
-"""The tutorial, as written, but for a backbone that needs no download."""
+"""The tutorial, as written, but for a small backbone that needs no download."""
 
 import re
 import shlex
@@ -9,7 +9,7 @@ import ssac
 import ssac_home
 from tests.helpers import command, start, summary_of, wait_until, write_fashion_folder
 
-OFFLINE = ("--backbone", "small-cnn", "--codec-steps", 150)
+OFFLINE = ("--backbone", "small-cnn", "--resolution", 16, "--epochs", 3, "--codec-steps", 40)
 
 
 def test_tutorial(tmp_path, monkeypatch, capsys):
