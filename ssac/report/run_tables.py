@@ -97,9 +97,9 @@ def node_cells(node: Node, summary: dict[str, Any], digest: Digest) -> dict[str,
 
 def node_facts(name: str, totals: dict[str, Any]) -> list[str]:
     """Why it missed, and what its frames were lost to."""
-    facts = [f"Why {name} missed: {clause}." for clause in totals.get("causes", {}).values()]
+    causes = "; ".join(totals.get("causes", {}).values())
     lost = ", ".join(f"{count:,} {cause}" for cause, count in totals["dropped"].items())
-    return facts + [f"Lost frames: {lost}."] * bool(lost)
+    return [f"Why {name} missed: {causes}."] * bool(causes) + [f"Lost frames: {lost}."] * bool(lost)
 
 
 def extent(scenario: Scenario, summary: dict[str, Any], digest: Digest) -> str:
