@@ -23,10 +23,11 @@ def main() -> None:
     for name in TUNING:
         parser.add_argument(f"--{name}", default=name, help="a folder, in place of the download")
     parser.add_argument("--only", choices=TUNING, help="measure just one set")
+    parser.add_argument("--shipped", action="store_true", help="measure only the shipped models")
     add_folders(parser)
     arguments = parser.parse_args()
 
-    from benchmarks.paper.experiments import Reproduction
+    from benchmarks.paper.experiments import Reproduction, measure_shipped
     from benchmarks.paper.figures import draw_all
     from training.recipes.paper import Paper
 
@@ -35,7 +36,9 @@ def main() -> None:
         recipe = Paper(mirror=True, **TUNING[name])
         out = Path(arguments.out, name)
         out.mkdir(parents=True, exist_ok=True)
-        Reproduction(name, data, recipe, arguments.work / f"paper-{name}", out).measure()
+        measure_shipped(name, data, out)
+        if not arguments.shipped:
+            Reproduction(name, data, recipe, arguments.work / f"paper-{name}", out).measure()
         draw_all(out)
 
 

@@ -22,16 +22,14 @@ from shared.data.workload import Workload
 from shared.inference import SensorModel
 from shared.networks.loading import load_decoder
 from shared.networks.paper import RATES
-from shared.signals import LENGTHS, Floats, at_snr
+from shared.signals import Floats, at_snr
 from shared.statistics import mean_interval
 from training.classifier import Classifier
 from training.evaluate import DRAWS, evaluate
 from training.features import extract_features
 from training.measure import Trial
 from training.pipeline import open_work, train
-from training.recipes.compact import Compact, train_compact
 from training.recipes.paper import Moments, Paper, PaperSettings
-from training.recipes.whole import torch_trial
 
 SNRS_DB = [float(snr_db) for snr_db in range(-20, 26, 5)]
 TARGETS = (0.90, 0.92, 0.93, 0.94)
@@ -54,6 +52,12 @@ def _accuracy(right: Floats, draws: int = 1) -> dict[str, float]:
     return dict(zip(names, mean_interval(right, draws), strict=True))
 
 
+def measure_shipped(name: str, data: str, out: Path) -> None:
+    """The shipped model of that name, over the same SNRs as the paper's."""
+    cells = evaluate(Workload(name, data), SNRS_DB, DRAWS, 1)
+    write_table(out / "compact.csv", [cell._asdict() for cell in cells])
+
+
 class Reproduction:
     def __init__(self, shipped: str, data: str, recipe: Paper, folder: Path, out: Path) -> None:
         self._shipped, self._data, self._recipe = shipped, data, recipe
@@ -68,7 +72,7 @@ class Reproduction:
         kept = self._folder / "work" / "tables"
         kept.mkdir(parents=True, exist_ok=True)
         for step in (
-            *(self.compact, self.paper, self.compact_on_resnet, self.heads, self.least_cr),
+            *(self.paper, self.heads, self.least_cr),
             *(self.channels, self.prenet, self.complexity),
         ):
             if not (path := kept / f"{step.__name__}.csv").exists():
@@ -109,21 +113,8 @@ class Reproduction:
             )
         return {key: Head.train(self._clean, moments, labels, *plan) for key, plan in plans.items()}
 
-    def compact(self) -> Rows:
-        workload = Workload(self._shipped, self._data)
-        return (cell._asdict() for cell in evaluate(workload, SNRS_DB, DRAWS, 1))
-
     def paper(self) -> Rows:
         return (cell._asdict() for cell in evaluate(self._workload, SNRS_DB, 1, 1, self._features))
-
-    def compact_on_resnet(self) -> Rows:
-        clean, pooled = self._clean, self._encoded.features.mean((2, 3))
-        torch.manual_seed(0)
-        codec = train_compact(clean, pooled, Compact().codec_steps)
-        trial = torch_trial(*codec, LENGTHS, self._test.means, self._labels)
-        for snr_db in SNRS_DB:
-            for symbols, right in zip(LENGTHS, trial.outcomes(snr_db, DRAWS, 1).T, strict=True):
-                yield {"snr_db": snr_db, "symbols": symbols} | _accuracy(right, DRAWS)
 
     def heads(self) -> Rows:
         for (method, variant), head in self._heads.items():

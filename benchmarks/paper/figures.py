@@ -17,10 +17,6 @@ def draw_all(folder: Path) -> None:
         series = {
             "paper recipe": (paper[paper.cr == 1], paper),
             "compact": (compact[compact.symbols == 12], compact),
-            "compact codec on ResNet-18": (
-                tables["compact_on_resnet"].query("symbols == 12"),
-                tables["compact_on_resnet"],
-            ),
             "SC-AIT": (by_snr[by_snr.variant == by_snr.snr_db.clip(lower=0)], None),
         }
         for number, (label, (fixed_length, table)) in enumerate(series.items()):
