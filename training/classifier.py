@@ -11,9 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy.special import stdtrit
 from torch import Tensor, nn
 
 from shared.inference import Graph, pool
+from shared.signals import Floats
 from training.backbones import SMALL, Backbone, load_backbone
 from training.corpus import Corpus, Indices, evened
 from training.export import export_backbone
@@ -73,15 +75,16 @@ def fit_classifier(
 ) -> Classifier:
     """Carry out the plan that does best on held-out images, which are `corpus.folds`.
 
-    A rival to the first plan is dropped as soon as it falls behind.
+    A rival to the first plan is dropped early only if it is behind beyond chance.
     """
     best, *rivals = (_Candidate(corpus, plan, seed, device, work) for plan in plans)
     for rival in rivals:
         for count in range(1, rival.folds + 1):
             mine, theirs = rival.judge(count), best.judge(count)
-            if behind := bool(mine.losses.sum() >= theirs.losses.sum()):
+            held, excess = np.concatenate(corpus.folds[:count]), mine.losses - theirs.losses
+            if _clearly_positive(np.asarray(excess), corpus.groups[held]):
                 break
-        labels = torch.from_numpy(corpus.labels[np.concatenate(corpus.folds[:count])])
+        behind, labels = bool(excess.sum() >= 0), torch.from_numpy(corpus.labels[held])
         print(f"On {len(labels):,} held-out images:")
         for candidate, choice in ((best, theirs), (rival, mine)):
             accuracy = (choice.logits.argmax(1) == labels).float().mean()
@@ -89,6 +92,17 @@ def fit_classifier(
         best = best if behind else rival
         print(f"Chose {best.plan}.", flush=True)
     return best.finish()
+
+
+def _clearly_positive(values: Floats, groups: Indices) -> bool:
+    """Whether a mean over images is above 0 at 97.5% confidence, counting groups as the trials."""
+    members = np.unique(groups, return_inverse=True)[1]
+    pulls = np.bincount(members, values - values.mean())
+    if (count := len(pulls)) < 2:
+        return False
+    return bool(
+        values.sum() > stdtrit(count - 1, 0.975) * np.sqrt(pulls @ pulls * count / (count - 1))
+    )
 
 
 class _Candidate:
