@@ -31,7 +31,7 @@ results: .venv/installed-all
 	$(BIN)/python -m benchmarks.walk --model fashion
 	$(BIN)/python -m benchmarks.decoder
 	$(BIN)/python -m benchmarks.adoption --data $(CIFAR10)
-	for name in walk prenet schemes jpeg capacity; do \
+	for name in split walk prenet schemes jpeg capacity; do \
 	  $(BIN)/python -m benchmarks.$$name --data $(CIFAR10) || exit; done
 
 $(BIN)/python:

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from edge_receiver.album import Album
 from edge_receiver.receiver import Receiver
 from edge_receiver.scorer import Scorer
 from shared.columns import Columns
@@ -59,6 +60,7 @@ class Edge:
         """Open the records. Until `finish`, they say that the run is incomplete."""
         records.write_scenario(folder, self._scenario)
         self._folder, self._log = folder, FrameLog(folder)
+        self._album = Album(folder, self._scenario.keep_pictures)
         records.write_summary(
             folder, self.tally.summary([records.UNFINISHED], rejected_messages=0, **self._details)
         )
@@ -102,6 +104,7 @@ class Edge:
         if closed:
             frames = self._scorer.score(Columns.of(Outcome, outcomes), closed)
             self._log.append(frames)
+            self._album.keep(frames, (verdict for verdict, _ in closed))
             self.tally.add(frames)
             self.show(frames)
 

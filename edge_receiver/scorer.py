@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_receiver.server import Server
 from shared.columns import Columns
 from shared.config.schema.scenario import Scenario
 from shared.data.datasets import find_class
@@ -38,6 +39,7 @@ class Scorer:
             [workload.bundle.table_for(n.policy).in_db for n in scenario.expand()]
         )
         self._tasks = [task(workload) for task in TASKS]
+        self._server = Server(scenario)
 
     def score(
         self, outcomes: Columns[Outcome], closed: Sequence[tuple[Verdict, float | None]]
@@ -48,7 +50,8 @@ class Scorer:
             for name, column in COLUMNS.items()
             if not column.by_edge
         }
-        verdicts, forecasts = zip(*closed, strict=True)
+        answers, forecasts = zip(*closed, strict=True)
+        verdicts = self._server.serve(frames, answers)
         images = self._source.images(outcomes["node"], outcomes["frame"])
         schemes = [self._schemes[node] for node in outcomes["node"]]
         for task in self._tasks:

@@ -1,4 +1,5 @@
 description: Does the compression rate follow a fading link, and does accuracy hold meanwhile?
+model: fashion-split
 seed: 1
 duration_s: 30
 policy: {kind: pssg, target_accuracy: 0.90}

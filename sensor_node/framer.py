@@ -49,10 +49,11 @@ class Framer:
             self._plan, self._announcement = plan, (told, self._symbols(told, belief, ends[0]))
         header = bits and self._symbols(bits, belief, ends[0])
         predicted = choice.predicted_accuracy
+        pilots = [payload.pilots] * len(ends) if payload.pilots else framing.pilots(ends)
         return (
             grant.node, grant.frame, symbols, ends, payload.header,
             None if predicted is None or math.isnan(predicted) else float(predicted),
-            choice.capped, framing.pilots(ends), bits, header, plan,
+            choice.capped, pilots, bits, header, plan,
             *self._announcement, window, int(payload.extra_macs), payload.packet, peak_db,
         )  # fmt: skip
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 class Recipe(NamedTuple):
     """`schemes` replaces the class behind a kind of scheme, for this recipe's bundles.
 
-    Such a class is built as `(model, node)`. With no `decoder`, the bundle's is a `Codebook`.
+    Such a class is built as `(model, node, spec)`. With no `decoder`, the bundle's is a `Codebook`.
     `byte_schemes` is the same for the packet radios.
     A recipe with networks of other shapes has its own `model` for the sensor, and its own `trial`:
     a function like `training.evaluate.assess`.
@@ -29,6 +29,22 @@ RECIPES = {
         schemes={"semantic": "shared.schemes.adopted:Adopted"},
         model="shared.adopted:AdoptedModel",
         trial="training.adopt.evaluation:assess",
+    ),
+    "split": Recipe(
+        None,
+        schemes={
+            "semantic": "shared.schemes.split:Split",
+            "label": "shared.schemes.rivals:WholeBudgetLabel",
+            "jpeg": "shared.schemes.rivals:Jpeg",
+            "webp": "shared.schemes.rivals:Webp",
+            "capacity": "shared.schemes.rivals:Webp",
+        },
+        byte_schemes={
+            "label": "shared.schemes.rivals:ByteLabel",
+            "jpeg": "shared.schemes.rivals:ByteJpeg",
+            "webp": "shared.schemes.rivals:ByteWebp",
+        },
+        trial="training.recipes.split.trial:assess",
     ),
 }
 # In bundles of format 1, the compact code needs pilots and a known length.

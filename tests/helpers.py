@@ -66,17 +66,19 @@ def drive_channel(document, symbols=(1,), ends=None, macs=0, more=True, outfit=N
 
 
 @cache
-def fashion_camera():
-    return Camera(Workload("fashion", None))
+def fashion_camera(model="fashion"):
+    return Camera(Workload(model, None))
 
 
 def simulate(source, changes=None, plugins=()):
-    """Run all three roles here, on the default model. Gives the frames and the summary."""
+    """Run all three roles here, on a Fashion model. Gives the frames and the summary."""
     from ssac.launch.inline import run_inline
 
     loaded = Plugins(plugins)
     with tempfile.TemporaryDirectory() as folder:
-        checked = preflight(ssac.load(source, changes), loaded, fashion_camera())
+        scenario = ssac.load(source, changes)
+        camera = fashion_camera("fashion-split") if "split" in scenario.model else fashion_camera()
+        checked = preflight(scenario, loaded, camera)
         summary = run_inline(checked, loaded, Path(folder))
         return ssac.open_run(folder).frames, summary
 

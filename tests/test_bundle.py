@@ -22,8 +22,8 @@ def folder(tmp_path):
 
 
 def test_shipped_models_are_whole_small_and_name_no_folder():
-    assert shipped_models() == ["cifar10", "fashion", "stl10"]
-    assert sum(path.stat().st_size for path in MODELS.rglob("*")) < 40e6
+    assert shipped_models() == ["cifar10", "cifar10-split", "fashion", "fashion-split", "stl10"]
+    assert sum(path.stat().st_size for path in MODELS.rglob("*")) < 60e6
     for name in shipped_models():
         bundle = Bundle(name)
         assert "/" not in bundle.manifest.run_data

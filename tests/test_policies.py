@@ -18,7 +18,10 @@ def test_fading_walk_holds_its_target_and_the_walkers_cr_follows_the_link():
     walker = frames[frames.node == "walker"]
     assert min(frames.correct.mean(), walker.correct.mean()) >= 0.9 - 0.015
     assert walker.groupby(walker.frame.eq(0).cumsum()).cr.nunique().min() >= 8
-    assert stats.spearmanr(walker.snr_db, walker.cr).statistic < -0.8
+    # The length follows the image too: a doubted one goes as a picture.
+    labels = walker[walker.psnr_db.isna()]
+    assert 0.5 < len(labels) / len(walker) < 0.95
+    assert stats.spearmanr(labels.snr_db, labels.cr).statistic < -0.8
 
 
 @pytest.mark.parametrize(

@@ -71,8 +71,9 @@ PLUGINS = [Pausing, Greedy, Tone, OrderedTone, Cheat, Fickle]
 
 @pytest.mark.parametrize("scheme", conformance.built_in("scheme"), ids=lambda kind: kind["kind"])
 def test_every_pairing_conforms_or_is_refused(scheme):
+    model = ["fashion-split"] * (scheme["kind"] == "label_or_webp")
     results = {
-        str(pairing): conformance.check(pairing, Plugins(), fashion_camera())
+        str(pairing): conformance.check(pairing, Plugins(), fashion_camera(*model))
         for pairing in conformance.pairings(ssac.load(one_node()))
         if pairing["scheme"] == scheme
     }

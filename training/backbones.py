@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from shared.errors import InputError
-
-SMALL = "small-cnn"
+from shared.networks.classifiers import SMALL
 
 
 class Backbone(nn.Module):

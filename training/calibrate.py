@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from shared.bundle import HEADROOM_KNOTS, Table
 from shared.codebook import Codebook
+from shared.label_code import TRIALS, LabelCode, fresh_label_code
 from shared.networks.prenet import PreNet
 from shared.progress import steps
 from shared.signals import SNR_GRID_DB, Floats
@@ -19,6 +20,12 @@ from training.measure import Trial
 PILOTS = (1, 2, 4, 8, 16, 64)
 FRAMES_PER_CELL, PRIOR_FRAMES = 12_000, 200
 PRENET_STEPS, PRENET_BATCH = 600, 128
+
+
+def label_code_for(classes: int, images: int) -> LabelCode:
+    """The label code, measured as finely as a table from so many held-out images is."""
+    usual = 2 * min(4 * images, FRAMES_PER_CELL)
+    return fresh_label_code(classes, max(TRIALS, round(usual * blind_effort(classes))))
 
 
 def measure_table(trial: Trial, clean_accuracy: float, seed: int) -> tuple[Table, Floats]:

@@ -15,8 +15,9 @@ from scipy.special import stdtrit
 from torch import Tensor, nn
 
 from shared.inference import Graph, pool
+from shared.networks.classifiers import SMALL
 from shared.signals import Floats
-from training.backbones import SMALL, Backbone, load_backbone
+from training.backbones import Backbone, load_backbone
 from training.corpus import Corpus, Indices, evened
 from training.export import export_backbone
 from training.features import extract_features

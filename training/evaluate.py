@@ -123,7 +123,7 @@ def evaluate(
 
 
 def _applies(cells: list[Cell], name: str) -> bool:
-    return not math.isnan(getattr(cells[0], name))
+    return not math.isnan(getattr(cells[-1], name))
 
 
 def write_cells(cells: list[Cell], path: Path) -> None:

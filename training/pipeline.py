@@ -9,10 +9,9 @@ from safetensors.numpy import save
 from shared import bundle as files
 from shared.bundle import Bundle, Manifest, Table, checksum
 from shared.errors import InputError
-from shared.label_code import TRIALS, fresh_label_code
 from shared.shipped import NAMED
 from shared.statistics import class_figures, mean_interval
-from training.calibrate import FRAMES_PER_CELL, blind_effort
+from training.calibrate import label_code_for
 from training.corpus import Corpus, class_weights
 from training.recipes import Product, Recipe
 from training.work import Work, read_claim
@@ -99,9 +98,7 @@ def write_bundle(manifest: Manifest, table: Table, contents: dict[str, bytes], o
     """Add the table and the label code, and then the manifest, which marks the bundle whole."""
     contents = contents | {files.TABLE: table.model_dump_json().encode()}
     if len(manifest.classes) > 1:
-        usual = 2 * min(4 * table.images, FRAMES_PER_CELL)
-        trials = max(TRIALS, round(usual * blind_effort(len(manifest.classes))))
-        contents[files.LABEL] = save(fresh_label_code(len(manifest.classes), trials).tensors())
+        contents[files.LABEL] = save(label_code_for(len(manifest.classes), table.images).tensors())
     checksums = {name: checksum(content) for name, content in contents.items()}
     manifest = manifest.model_copy(
         update={"format_version": files.FORMAT_VERSION, "checksums": checksums}

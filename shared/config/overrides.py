@@ -18,6 +18,7 @@ KINDED = {
     "medium": "dedicated",
     "estimate": "measured",
     "hardware": "npu",
+    "edge": "cpu",
     "mobility": "static",
     "scheme": None,
     "fading": None,

@@ -31,7 +31,7 @@ class Adopted(Scheme):
 
     per_node, forecasts_psnr = False, True
 
-    def __init__(self, model: AdoptedModel, node: Node) -> None:
+    def __init__(self, model: AdoptedModel, node: Node, spec: object = None) -> None:
         super().__init__(model, node)
         self._networks, self._design = model.networks, model.networks.design
         self.lengths, self.gives_pictures = model.bundle.lengths, self._design.rebuilds

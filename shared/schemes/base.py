@@ -31,6 +31,7 @@ class Payload(NamedTuple):
     pauses: Sequence[int] = ()
     extra_macs: int = 0
     packet: Packet | None = None  # coded bytes in place of `symbols`: see `shared.schemes.packets`
+    pilots: int = 0  # for each segment, from a scheme that as a rule sends none
 
 
 class Menu(NamedTuple):
@@ -57,6 +58,7 @@ class Verdict(NamedTuple):
     headroom: float = 0.0
     picture: Pixels | None = None
     snr: float | None = None  # linear, that another round can expect, if no pilots tell that
+    edge_macs: int = 0  # the edge's operations for it, if they are enough to take time
 
 
 class Scheme(ABC):
@@ -102,6 +104,11 @@ class Scheme(ABC):
     def table(self, pilots: int) -> Floats:
         """Accuracy as `[SNR_GRID_DB, lengths]`, or NaN if unmeasured. 0 pilots is a known gain."""
         return np.full((len(SNR_GRID_DB), len(self.lengths)), np.nan)
+
+    @property
+    def window(self) -> int:
+        """How far the edge listens for a frame whose length it must find."""
+        return self.lengths[-1]
 
     def blind_table(self) -> Floats:
         """`table` for frames whose length the edge must find."""

@@ -44,7 +44,8 @@ class Schemes(dict[int, Scheme]):
 def _build(node: Node, model: SensorModel, plugins: Plugins) -> Scheme:
     recipe, for_bytes = model.bundle.recipe, node.phy.carries_bytes
     own = (recipe.byte_schemes if for_bytes else recipe.schemes).get(node.scheme.kind)
-    scheme: Scheme = plugins.build(own or node.scheme, Scheme, model, node, for_bytes=for_bytes)
+    arguments = (model, node, node.scheme) if own else (model, node)
+    scheme: Scheme = plugins.build(own or node.scheme, Scheme, *arguments, for_bytes=for_bytes)
     if isinstance(scheme, ByteScheme) != for_bytes:
         made, carried = ("symbols", "bytes") if for_bytes else ("bytes", "symbols")
         raise InputError(

@@ -79,7 +79,7 @@ class Framing:
     def header(self, ends: list[int], extra: bytes) -> tuple[int, int]:
         """The bits of a frame's header, and how far the edge listens if it must find the length."""
         if self._blind and len(ends) == 1 and not extra:
-            return 0, self._scheme.lengths[-1]
+            return 0, self._scheme.window
         # Rounds need their spacing told as well, unless the scheme sets that itself.
         fields = self._length_bits * (2 if len(ends) > 1 and self._scheme.lengths else 1)
         return max(self._least_bits, self._address_bits + fields + 8 * len(extra)), 0

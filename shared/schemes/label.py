@@ -43,7 +43,10 @@ class Label(Scheme):
         return camera.odds(images)
 
     def menu(self, camera: Camera, images: list[int], grants: list[Grant]) -> Menu:
-        chances = self.odds(camera, images)
+        return self.offer(self.odds(camera, images))
+
+    def offer(self, chances: Floats) -> Menu:
+        """`menu`, from the `odds`."""
 
         def take(lengths: Sequence[int]) -> list[Payload]:
             sent = zip(lengths, chances.argmax(1), strict=True)

@@ -10,12 +10,13 @@ from shared.coding import ADAPTIVE, CODES, Code, Ideal, decode_chance
 from shared.config.schema.scenario import Node
 from shared.schemes.base import Payload
 from shared.schemes.framing import PILOT_CHOICES
-from shared.signals import SNR_GRID_DB, Floats, from_db, pilot_count, to_db
+from shared.signals import SNR_GRID_DB, Floats, from_db, grid_weights, pilot_count, to_db
 from shared.wire import MAX_FRAME_SYMBOLS, Decoder, Grant, Packet
 
 # The CRC that tells the edge whether a packet has decoded.
 CHECK_BYTES = 2
 USUAL_PILOTS = PILOT_CHOICES[-1]
+KEPT_PROSPECTS = 1024
 
 
 def packet_payload(
@@ -45,10 +46,11 @@ class Adapter:
         )
         self._exact, self._pilots = node.estimate.is_exact, node.estimate.pilots or USUAL_PILOTS
         self.codes: Sequence[Code | Ideal] = ADAPTIVE
+        self._prospects: dict[object, tuple[Floats, Floats]] = {}
 
     def update(self, grant: Grant) -> None:
         """Work out which SNRs the frame may meet."""
-        weights = self._belief.update(grant)
+        weights = self.belief = self._belief.update(grant)
         grid, weights = SNR_GRID_DB[weights > 0], weights[weights > 0]
         # The belief's grid is coarser than a cliff. Take away the spread that it alone adds.
         mean = float(weights @ grid)
@@ -62,6 +64,27 @@ class Adapter:
             met_db = self._snr_db
             tried_db = np.union1d(met_db, np.linspace(met_db[0] - 1, met_db[-1], 12))
             self.codes = list(map(Ideal, np.log2(1 + from_db(tried_db)).tolist()))
+
+    def assume(self, snr_db: float) -> None:
+        """In place of `update`, for a link that is known."""
+        self.belief = grid_weights(np.array([[snr_db]]))[0]
+        self._snr_db, self._weights = np.array([snr_db - self._margin_db]), np.ones(1)
+
+    def pilots(self, symbols: int) -> int:
+        """The pilots that `chances` counts on, for an attempt of this length."""
+        return 0 if self._exact else pilot_count(symbols, self._pilots)
+
+    def prospects(self, sizes: tuple[int, ...], attempts: int) -> tuple[Floats, Floats]:
+        """`[sizes, codes]`: the mean symbols and pilots spent, and the chance to arrive."""
+        key = sizes, attempts, self._snr_db.tobytes(), self._weights.tobytes()
+        if key not in self._prospects:
+            if len(self._prospects) == KEPT_PROSPECTS:
+                self._prospects.clear()
+            chances = np.array([self.chances([size] * len(self.codes), attempts) for size in sizes])
+            symbols = [[code.symbols(size + CHECK_BYTES) for code in self.codes] for size in sizes]
+            once = np.array([[n + self.pilots(n) for n in row] for row in symbols])
+            self._prospects[key] = once * (attempts - chances[:, :-1].sum(1)), chances[:, -1]
+        return self._prospects[key]
 
     def room(self, code: Code | Ideal, symbols: int) -> int:
         """The bytes that `symbols` carry."""

@@ -42,7 +42,8 @@ def run_point(scenario_json: str, plugin_files: list[Path]) -> dict[str, bytes] 
         _cameras[key] = checked.camera
         with tempfile.TemporaryDirectory() as folder:
             run_inline(checked, plugins, Path(folder))
-            return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+            files = filter(Path.is_file, Path(folder).iterdir())  # and so no kept pictures
+            return {path.name: path.read_bytes() for path in files}
     except Exception as error:
         return explain(error)
 

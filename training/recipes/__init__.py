@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # `training.train --help` must not wait for torch or SciPy
 RECIPES = {
     "compact": "training.recipes.compact:Compact",
     "paper": "training.recipes.paper:Paper",
+    "split": "training.recipes.split.recipe:Split",
 }
 
 

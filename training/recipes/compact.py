@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from shared.arguments import between
 from shared.codebook import Codebook
 from shared.errors import InputError
+from shared.networks.classifiers import SMALL
 from shared.networks.compact import CompactEncoder
 from shared.signals import LENGTHS
-from training.backbones import SMALL
 from training.classifier import Classifier, Plan
 from training.corpus import FEW_IMAGES, Corpus
 from training.recipes import option

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from shared.errors import InputError
+from shared.networks.classifiers import SMALL
 from shared.networks.paper import PaperDecoder, PaperEncoder, kept_pairs
 from shared.progress import steps
-from training.backbones import SMALL
 from training.classifier import Classifier, Plan
 from training.corpus import Corpus
 from training.noise import add_noise

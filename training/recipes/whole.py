@@ -13,10 +13,10 @@ from shared.arguments import between
 from shared.bundle import Table
 from shared.codebook import Codebook
 from shared.inference import pool
+from shared.networks.classifiers import SMALL
 from shared.networks.codec import Decoder, Encoder
 from shared.networks.loading import choose_device
 from shared.signals import Floats, Symbols
-from training.backbones import SMALL
 from training.calibrate import fit_prenet, measure_table
 from training.classifier import Classifier, Plan, fit_classifier
 from training.corpus import Corpus

@@ -285,6 +285,18 @@ class Capacity(_Webp):
     decoder: ClassVar[Literal["capacity"]] = "capacity"
 
 
+class LabelOrWebp(Kind):
+    """With a split model: the label, and a WebP picture too where the policy finds that it pays."""
+
+    home = "shared.schemes.rivals:LabelOrWebp"
+    kind: Literal["label_or_webp"] = "label_or_webp"
+    attempts: int = Field(4, ge=1, le=8, description="Sent until one decodes, and combined.")
+    margin_db: float = Field(
+        0.0, ge=-30, le=50, description="Taken off the SNR before a code is chosen."
+    )
+    decoder: LdpcDecoder = "curves"
+
+
 class CustomScheme(Custom):
     """Your own `shared.schemes.base.Scheme`."""
 
@@ -292,5 +304,5 @@ class CustomScheme(Custom):
 
 
 SchemeSpec = Annotated[
-    Semantic | Label | Jpeg | Webp | Capacity | CustomScheme, BY_KIND, shorthand()
+    Semantic | Label | Jpeg | Webp | Capacity | LabelOrWebp | CustomScheme, BY_KIND, shorthand()
 ]

@@ -32,7 +32,7 @@ class _Medium(Kind):
         None, gt=0, description="A frame that would arrive later is dropped."
     )
     edge_delay_s: Seconds = Field(
-        0.001, description="The edge's time to classify, added to latency."
+        0.001, description="The edge's time for any frame, added to latency."
     )
 
     @property

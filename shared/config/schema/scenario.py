@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from shared.config.schema.base import MAX_SECONDS, Point, Seconds, Section
+from shared.config.schema.edge import Cpu, EdgeSpec
 from shared.config.schema.hardware import Battery, HardwareSpec, Npu
 from shared.config.schema.links import LinkSpec, MobilitySpec, RadioLink
 from shared.config.schema.methods import PolicySpec, Pssg, SchemeSpec, Semantic, inherited_targets
@@ -216,6 +217,15 @@ class Scenario(Section):
     )
     interference: list[Burst] = Field(
         [], max_length=1000, description="Bursts that hit every link."
+    )
+    edge: EdgeSpec = Field(
+        Cpu(), description="The modelled computer that runs a split model's large network."
+    )
+    keep_pictures: int = Field(
+        0,
+        ge=0,
+        le=10_000,
+        description="So many of the first pictures go into a run's folder. A study keeps none.",
     )
     edge_power_dbm: float = Field(
         20.0, ge=-100, le=80, description="For beacons and answers. The edge is on mains power."

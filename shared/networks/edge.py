@@ -1,0 +1,89 @@
+"""The edge's networks of a `split` model, on NumPy arrays and wherever their weights are."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from shared.bundle import DECODER, Bundle
+from shared.errors import InputError
+from shared.images import Pixels
+from shared.networks.classifiers import EdgeClassifier
+from shared.networks.split import PictureDecoder, to_unit
+from shared.signals import Floats
+from shared.split.calibration import EDGE
+
+# Kernels round differently for each shape, so every batch is padded to this many pictures.
+BATCHES = {"cpu": 4, "cuda": 64}
+
+
+class EdgeNetworks:
+    """A picture's result does not depend on the others in its batch."""
+
+    def __init__(self, decoder: nn.Module, classifier: nn.Module, device: torch.device) -> None:
+        self._device = device
+        self._decoder, self._classifier = (
+            network.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            for network in (decoder, classifier)
+        )
+
+    def rebuild(self, maps: Floats, snr: Floats) -> Pixels:
+        """From what `PictureDecoder` takes to uint8 `[frames, size, size, channels]`."""
+
+        def paint(maps: Tensor, snr: Tensor) -> Tensor:
+            laid_out = maps.contiguous(memory_format=torch.channels_last)
+            pictures: Tensor = self._decoder(laid_out, snr).clamp(0, 1)
+            return (255 * pictures).round().byte().permute(0, 2, 3, 1)
+
+        return self._batched(paint, maps, snr)
+
+    def classify(self, pictures: Pixels) -> Floats:
+        """Logits `[frames, classes]`."""
+        return self._batched(lambda pixels: self._classifier(to_unit(pixels)), pictures)
+
+    @torch.inference_mode()
+    def _batched(self, network: Callable[..., Tensor], *inputs: NDArray[Any]) -> NDArray[Any]:
+        count, size = len(inputs[0]), BATCHES[self._device.type]
+        batches = np.minimum(np.arange(count + -count % size), count - 1).reshape(-1, size)
+        outputs = [
+            network(*(torch.from_numpy(part[rows]).to(self._device) for part in inputs))
+            for rows in batches
+        ]
+        return torch.cat(outputs)[:count].cpu().numpy()
+
+
+_loaded: dict[tuple[str, str], EdgeNetworks] = {}
+
+
+def load_networks(bundle: Bundle, device: str) -> EdgeNetworks:
+    """A bundle's networks. The last are kept, since all nodes and a study's runs share them."""
+    if (key := (bundle.fingerprint, device)) not in _loaded:
+        manifest, (name, resolution) = bundle.manifest, _architecture(bundle)
+        channels = manifest.image_channels
+        decoder = PictureDecoder(manifest.image_size, channels)
+        classifier = EdgeClassifier(name, resolution, channels, len(bundle.classes))
+        for network, file in ((decoder, DECODER), (classifier, EDGE)):
+            try:
+                network.load_state_dict(
+                    {k: torch.tensor(v) for k, v in bundle.tensors(file).items()}
+                )
+            except RuntimeError as error:
+                raise InputError(
+                    f"{bundle.folder / file} does not fit the manifest: {error}"
+                ) from None
+        _loaded.clear()
+        _loaded[key] = EdgeNetworks(decoder, classifier, torch.device(device))
+    return _loaded[key]
+
+
+def _architecture(bundle: Bundle) -> tuple[str, int]:
+    facts = bundle.manifest.training
+    match facts:
+        case {"backbone": str(name), "resolution": int(resolution)} if 0 < resolution <= 1024:
+            return name, resolution
+    raise InputError(
+        f"{bundle.folder}: its manifest names no backbone and resolution for the edge."
+    )

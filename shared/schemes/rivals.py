@@ -1,0 +1,240 @@
+"""The other schemes on a `split` model, each with the best that its sensor and edge can give it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shared import webp
+from shared.config.schema import methods
+from shared.config.schema.scenario import Node
+from shared.control import best_symbols
+from shared.data.camera import Camera
+from shared.errors import InputError
+from shared.images import Pixels
+from shared.inference import Graph, SensorModel
+from shared.schemes import digital, plain_bytes
+from shared.schemes.base import Arrivals, Menu, Payload, Scheme, Verdict
+from shared.schemes.label import Label
+from shared.schemes.packets import Adapter
+from shared.schemes.split import LargeEdge
+from shared.signals import LENGTHS, SNR_GRID_DB, Floats
+from shared.split.calibration import (
+    CALIBRATION,
+    RIVAL,
+    WEBP_QUALITY,
+    Calibration,
+    doubt_hats,
+    file_sizes,
+    softmax,
+)
+from shared.split.frames import LEVELS, level_of
+from shared.wire import Grant
+
+
+class _LargeDigital(LargeEdge, digital.Digital):
+    def judge(self, pictures: list[Pixels]) -> list[Verdict]:
+        guesses = self.networks.classify(np.array(pictures)).argmax(1).tolist() if pictures else []
+        return [
+            Verdict(guess, picture=picture, edge_macs=self.operations("edge"))
+            for guess, picture in zip(guesses, pictures, strict=True)
+        ]
+
+
+class Jpeg(_LargeDigital, digital.Jpeg):
+    """`jpeg`, for the large network."""
+
+
+class Webp(_LargeDigital, digital.Webp):
+    """`webp` and `capacity`, for the large network, which was tuned on WebP."""
+
+
+class _LargePicture(LargeEdge, plain_bytes.Picture):
+    def judge(self, picture: Pixels) -> Verdict:
+        return super().judge(picture)._replace(edge_macs=self.operations("edge"))
+
+
+class ByteJpeg(_LargePicture, plain_bytes.Jpeg):
+    """`jpeg` over a packet radio, for the large network."""
+
+
+class ByteWebp(_LargePicture, plain_bytes.Webp):
+    """`webp` over a packet radio, for the large network."""
+
+
+class _WholeBudget(Scheme):
+    """A sensor with no encoder, whose classifier has those operations as well."""
+
+    @property
+    def macs(self) -> int:
+        return int(self.model.bundle.manifest.training["macs"]["rival"])
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return Graph(self.model.bundle.read(RIVAL), self.model.bundle.folder)
+
+    def odds(self, camera: Camera, images: list[int]) -> Floats:
+        """The sensor's chance of each class, as `[frames, classes]`."""
+        pixels = map(camera.workload.pixels, images)
+        return softmax(np.concatenate([self._graph(each[None])[0] for each in pixels]))
+
+
+class WholeBudgetLabel(_WholeBudget, Label):
+    """`label`, from the larger classifier."""
+
+    sensor_files = (RIVAL,)
+
+    def __init__(self, model: SensorModel, node: Node, spec: methods.Label) -> None:
+        super().__init__(model, node, spec)
+        self._clean = float(model.bundle.manifest.training["rival_accuracy"])
+
+
+class ByteLabel(_WholeBudget, plain_bytes.Label):
+    """`label` over a packet radio, from the larger classifier."""
+
+    sensor_files = (RIVAL,)
+
+
+class LabelOrWebp(LargeEdge):
+    """The label alone, or the label and a WebP picture, as the policy finds best for each image.
+
+    A length past the label code's is the airtime that a picture may take on average, with its
+    header, pilots and repeats. The header carries the class and the doubt, which stand if the
+    picture fails.
+    """
+
+    needs_pilots, finds_length, can_pause = False, True, False
+    chooses_by_image = reads_estimate = gives_pictures = True
+    sensor_files = (RIVAL,)
+    STEP = 1.12  # between two lengths for pictures
+    HEADER_BITS = 24  # about as many as a picture's header has, for planning
+
+    def __init__(self, model: SensorModel, node: Node, spec: methods.LabelOrWebp) -> None:
+        super().__init__(model, node)
+        bundle, self._spec = model.bundle, spec
+        if RIVAL not in bundle.manifest.checksums:
+            raise InputError(
+                f"in '{bundle.manifest.name}' the sensor runs the whole classifier, so a picture "
+                "adds nothing. Use a model of the split recipe, such as fashion-split."
+            )
+        if not node.policy.varies or node.policy.holds(pays=False):
+            raise InputError(
+                "label_or_webp needs a policy that chooses anew for each image, such as pssg. "
+                "For one length, use label or webp."
+            )
+        self._label = WholeBudgetLabel(model, node, methods.Label())
+        self._route = Calibration.from_tensors(bundle.tensors(CALIBRATION)).webp
+        self._shape = bundle.manifest.image_size, bundle.manifest.image_channels
+        self._sizes = file_sizes(bundle.manifest.image_size)
+        self._gains = self._route.gains_at(np.log(self._sizes))
+        steps = np.log(2 * bundle.full_length / LENGTHS[-1]) / np.log(self.STEP)
+        self._budgets = (LENGTHS[-1] * self.STEP ** np.arange(1, steps + 1)).round()
+        self.lengths = [*LENGTHS, *self._budgets.astype(int).tolist()]
+
+    @property
+    def macs(self) -> int:
+        return self._label.macs
+
+    @property
+    def window(self) -> int:
+        return LENGTHS[-1]
+
+    @cached_property
+    def _adapter(self) -> Adapter:
+        return Adapter(self.node, self.steady, self._spec.decoder, self._spec.margin_db)
+
+    @cached_property
+    def _table(self) -> Floats:
+        adapter = Adapter(self.node, True, self._spec.decoder, self._spec.margin_db)
+        alone, gains, added = self._label.table(0), self._route.shares @ self._gains, []
+        for snr_db in SNR_GRID_DB.tolist():
+            adapter.assume(snr_db)
+            sizes, _, arrives = self._plan(adapter)
+            added.append(gains[sizes] * arrives)
+        return np.hstack([alone, alone[:, -1:] + added]).clip(0, 1)
+
+    def table(self, pilots: int) -> Floats:
+        return self._table
+
+    def blind_table(self) -> Floats:
+        return np.hstack([self._label.blind_table(), self._table[:, len(LENGTHS) :]])
+
+    def odds(self, camera: Camera, images: list[int]) -> Floats:
+        return self._label.odds(camera, images)
+
+    def menu(self, camera: Camera, images: list[int], grants: list[Grant]) -> Menu:
+        chances = self.odds(camera, images)
+        labels, plans, forecasts = self._label.offer(chances), [], []
+        gains = doubt_hats(chances.max(1)) @ self._gains
+        for grant, gain, alone in zip(grants, gains, labels.chances, strict=True):
+            self._adapter.update(grant)
+            sizes, codes, arrives = self._plan(self._adapter)
+            plans.append((sizes, codes))
+            # Arrival is already averaged over the link. The last row tells an image's ease.
+            page = alone[:, -1:] + gain[sizes] * arrives
+            page[-1, -1] = alone[-1, -1] + gain[-1]
+            forecasts.append(np.hstack([alone, page]))
+
+        def take(lengths: Sequence[int]) -> list[Payload]:
+            payloads = labels.take(np.minimum(lengths, LENGTHS[-1]).tolist())
+            for place in np.flatnonzero(np.greater(lengths, LENGTHS[-1])).tolist():
+                entry = np.searchsorted(self._budgets, lengths[place])
+                size, code = (part[entry] for part in plans[place])
+                pixels = camera.workload.pixels(images[place])
+                payloads[place] = self._picture(pixels, chances[place], self._sizes[size], code)
+            return payloads
+
+        return Menu(np.array(forecasts, dtype=np.float32), take)
+
+    def _plan(self, adapter: Adapter) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+        """For each budget: the file size and the code that add most, and the chance to arrive."""
+        spent, arrives = adapter.prospects(tuple(self._sizes), self._spec.attempts)
+        spent = spent + best_symbols(self.HEADER_BITS, adapter.belief, self._budgets[-1])
+        # One plan serves all images, so it goes by the doubtful ones that are likely to use it.
+        worth = (arrives * np.maximum(self._gains[-2], 1e-3)[:, None]).ravel()
+        fits = spent.ravel() <= self._budgets[:, None]
+        best = (fits * worth - 1e-9 * spent.ravel()).argmax(1)
+        sizes, codes = np.unravel_index(best, spent.shape)
+        return sizes, codes, arrives.ravel()[best] * fits.any(1)
+
+    def _picture(self, pixels: Pixels, chances: Floats, size: int, code: int) -> Payload:
+        source = webp.Squeezer(pixels, WEBP_QUALITY)
+        setting, adapter = source.fit(size), self._adapter
+        tag = webp.SCALES.index(setting.scale)
+        payload = adapter.payload(
+            source.file(setting), adapter.codes[code], 0, self._spec.attempts, tag
+        )
+        word = int(chances.argmax() * len(LEVELS) + level_of(chances.max()))
+        width = ((len(chances) * len(LEVELS) - 1).bit_length() + 7) // 8
+        assert payload.packet
+        return payload._replace(
+            header=payload.header + word.to_bytes(width),
+            pilots=adapter.pilots(next(iter(payload.pauses), payload.packet.symbols)),
+            extra_macs=digital.Webp.sample_macs * pixels.size,
+        )
+
+    def open_edge(self, device: str) -> None:
+        super().open_edge(device)
+        self._label.open_edge(device)
+
+    def receive(self, arrivals: Arrivals) -> list[Verdict]:
+        frames, classes = arrivals.frames, len(self.model.bundle.classes)
+        bare = [frame for frame in frames if not frame[0].header]
+        labels = iter(self._label.receive(Arrivals(bare)) if bare else ())
+        words = [int.from_bytes(frame[0].header[1:]) for frame in frames]
+        verdicts = [
+            Verdict(word // len(LEVELS), more=True) if frame[0].header else next(labels)
+            for frame, word in zip(frames, words, strict=True)
+        ]
+        if rows := [row for row, frame in enumerate(frames) if frame[-1].packet]:
+            files = [(frames[row][-1].packet, frames[row][0].header[0] & 7) for row in rows]
+            pictures = [webp.unsqueeze(file, webp.SCALES[tag], *self._shape) for file, tag in files]
+            told = np.eye(classes * len(LEVELS))[np.take(words, rows)].reshape(
+                len(rows), classes, -1
+            )
+            quality = np.log([len(file) for file, _ in files])
+            chances = self._route.fuse(self.networks.classify(np.array(pictures)), told, quality)
+            for row, guess, picture in zip(rows, chances.argmax(1).tolist(), pictures, strict=True):
+                verdicts[row] = Verdict(guess, picture=picture, edge_macs=self.operations("edge"))
+        return verdicts

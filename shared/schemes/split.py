@@ -1,0 +1,125 @@
+"""The learned code of a `split` model: the sensor's evidence, and features where they pay."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shared.bundle import BACKBONE, CODEC, HEAD
+from shared.config.schema import methods
+from shared.config.schema.scenario import Node
+from shared.data.camera import Camera
+from shared.images import Pixels
+from shared.inference import SensorModel
+from shared.schemes.arrivals import gain_correlation
+from shared.schemes.base import Arrivals, Menu, Payload, Scheme, Verdict
+from shared.signals import Floats, at_snr, to_db
+from shared.split.calibration import CALIBRATION, Calibration, PreNet
+from shared.split.frames import Framer, level_of
+from shared.split.reception import receive
+from shared.wire import SYMBOL_BYTES, Grant
+
+
+class LargeEdge(Scheme):
+    """A scheme whose pictures go to a split model's large network."""
+
+    def open_edge(self, device: str) -> None:
+        from shared.networks.edge import load_networks  # torch, which sensors do without
+
+        super().open_edge(device)
+        self.networks = load_networks(self.model.bundle, device)
+
+    def operations(self, name: str) -> int:
+        """Multiply-accumulates of the `encoder`, the `decoder`, the `edge` or the `rival`."""
+        return int(self.model.bundle.manifest.training["macs"][name])
+
+    def classify(self, pixels: Pixels) -> int:
+        return int(self.networks.classify(pixels[None]).argmax())
+
+
+class Split(LargeEdge):
+    """Short frames carry the sensor's class. Long ones add a picture, for the edge to classify."""
+
+    per_node, needs_pilots, finds_length = False, False, True
+    chooses_by_image = reads_estimate = gives_pictures = True
+    sensor_files = BACKBONE, HEAD, CODEC, CALIBRATION
+
+    def __init__(self, model: SensorModel, node: Node, spec: methods.Semantic) -> None:
+        super().__init__(model, node)
+        bundle, code = model.bundle, model.bundle.label_code
+        framer = self._framer = Framer(bundle.manifest.image_size, code, node.policy.pauses)
+        self._calibration = Calibration.from_tensors(bundle.tensors(CALIBRATION))
+        self._prenet = PreNet(framer, code, self._calibration)
+        # The edge can judge whether to ask for features only once it has the sensor's doubt.
+        self._first = len(framer.short) - 1 if node.policy.must_pause else 0
+        self.lengths = framer.lengths[self._first :]
+        columns = np.searchsorted(bundle.lengths, self.lengths)
+        self._known = bundle.table.with_pilots(0)[:, columns]
+        self._blind = np.array(bundle.table.blind)[:, columns]
+
+    @property
+    def macs(self) -> int:
+        return self.model.bundle.manifest.backbone_macs
+
+    def table(self, pilots: int) -> Floats:
+        return self._known
+
+    def blind_table(self) -> Floats:
+        return self._blind
+
+    def odds(self, camera: Camera, images: list[int]) -> Floats:
+        return camera.odds(images)
+
+    def menu(self, camera: Camera, images: list[int], grants: list[Grant]) -> Menu:
+        chances = self.odds(camera, images)
+        labels, levels = chances.argmax(1), level_of(chances.max(1))
+
+        def payload(place: int, length: int) -> Payload:
+            if length <= self._framer.short[-1]:
+                return Payload(self._framer.write(length, labels[place], levels[place]))
+            estimate_db = np.array([grants[place].snr_estimate_db], np.float32)
+            (maps,) = self.model.codec(camera.workload.pixels(images[place])[None], estimate_db)
+            frame = self._framer.write(length, labels[place], levels[place], maps[0])
+            return Payload(frame, extra_macs=self.model.bundle.manifest.codec_macs)
+
+        def take(lengths: Sequence[int]) -> list[Payload]:
+            return [payload(place, length) for place, length in enumerate(lengths)]
+
+        return Menu(self._prenet(chances.max(1))[..., self._first :], take)
+
+    def receive(self, arrivals: Arrivals) -> list[Verdict]:
+        told = arrivals.lengths * [frame[0].delimited for frame in arrivals.frames]
+        rounds = {
+            row: (
+                (np.cumsum([len(s.symbols) for s in f]) // SYMBOL_BYTES).tolist(),
+                gain_correlation(f),
+            )
+            for row, f in enumerate(arrivals.frames)
+            if len(f) > 1
+        }
+        received = arrivals.over_noise(self.lengths[-1])
+        reception = receive(self._framer, self.networks, received, told, rounds)
+        chances = reception.chances(self.networks, self._calibration)
+        pictures = dict(zip(reception.rows.tolist(), reception.pictures, strict=True))
+        macs = self.operations("decoder") + self.operations("edge")
+        _, lengths, snrs = reception.reading
+        return [
+            Verdict(
+                int(own.argmax()),
+                confidence=float(own.max()),
+                headroom=self._headroom(float(own.max()), length, snr),
+                picture=pictures.get(row),
+                snr=snr,
+                edge_macs=macs * (row in pictures),
+            )
+            for row, (own, length, snr) in enumerate(
+                zip(chances, lengths, snrs.tolist(), strict=True)
+            )
+        ]
+
+    def _headroom(self, confidence: float, length: int, snr: float) -> float:
+        """This frame's doubt, times the share of errors that the longest frame would mend."""
+        if not self.node.policy.pauses:
+            return 0.0
+        errors = 1.001 - at_snr(self._known, float(to_db(snr)))
+        mended = 1 - errors[-1] / errors[np.searchsorted(self.lengths, length)]
+        return (1 - confidence) * max(float(mended), 0.0)

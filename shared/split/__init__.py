@@ -1,0 +1,1 @@
+"""The parts of a `split` model that the schemes and training share."""

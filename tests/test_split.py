@@ -1,0 +1,173 @@
+import json
+import shutil
+
+import numpy as np
+import pandas
+import pytest
+from PIL import Image
+
+import ssac
+from edge_receiver.server import Server
+from shared.bundle import MODELS, Bundle
+from shared.config.scenario_file import load_scenario
+from shared.errors import InputError
+from shared.networks.edge import load_networks
+from shared.pictures import psnr_db
+from shared.plugins import Plugins
+from shared.schemes.base import Verdict
+from ssac import conformance
+from tests.helpers import command, fashion_camera, one_node, simulate, write_fashion_folder
+from training.pipeline import train
+from training.recipes.split.budget import classifier_macs, encoder_macs, fit_shapes, largest_size
+from training.recipes.split.recipe import Split
+
+MODEL = "fashion-split"
+TARGET = {"target_accuracy": 0.91}
+HIGH = {"target_accuracy": 0.92}
+
+
+def run(frames=1000, snr_db=10, **top):
+    return simulate(one_node(snr_db, frames / 10, model=MODEL, **top))[0]
+
+
+def fixed(symbols):
+    return {"kind": "fixed", "symbols": symbols}
+
+
+def test_features_go_to_the_doubted_images_and_mend_them():
+    frames, short = run(2000, policy=TARGET), run(2000, policy=fixed(12))
+    pictured = frames.psnr_db.notna()
+    assert frames.correct.mean() == pytest.approx(frames.predicted_accuracy.mean(), abs=0.012)
+    assert pictured.equals(frames.symbols > 100)
+    assert 0.03 < pictured.mean() < 0.4
+    assert short.correct[pictured].mean() < 0.8 < 0.93 < short.correct[~pictured].mean()
+    assert frames.correct[pictured].mean() > short.correct[pictured].mean() + 0.05
+
+
+def test_the_encoder_is_charged_only_when_it_runs():
+    frames = run(300, policy=TARGET, node={"hardware": {"kind": "mcu", "capture_j": 0}})
+    manifest = Bundle(MODEL).manifest
+    operations = manifest.backbone_macs + manifest.codec_macs * frames.psnr_db.notna()
+    assert frames.compute_energy_j.tolist() == pytest.approx((1e-9 * operations).tolist())
+
+
+@pytest.mark.parametrize(
+    ("scheme", "policy", "fading"),
+    [
+        ("semantic", "pssg", "rayleigh"),
+        ("semantic", "incremental", None),
+        ("label_or_webp", "pssg", None),
+    ],
+)
+def test_other_ways_hold_the_target_too(scheme, policy, fading):
+    # The rival's larger classifier meets the usual target by itself.
+    target = TARGET if scheme == "semantic" else HIGH
+    frames = run(snr_db=12, fading=fading, scheme=scheme, policy=target | {"kind": policy})
+    assert frames.correct.mean() > target["target_accuracy"] - 0.02
+    assert 0.02 < frames.psnr_db.notna().mean() < 0.6
+    assert frames.symbols.median() <= 20
+
+
+def test_only_a_picture_pays_for_header_and_pilots():
+    frames = run(200, policy=HIGH, scheme="label_or_webp")
+    overhead, pictured = frames.channel_uses - frames.symbols, frames.psnr_db.notna()
+    assert overhead[~pictured].max() < 4 < 20 < overhead[pictured].min()
+
+
+def test_a_picture_cannot_help_a_whole_classifier():
+    with pytest.raises(InputError, match="split recipe"):
+        simulate(one_node(scheme="label_or_webp"))
+
+
+@pytest.mark.parametrize("scheme", ["semantic", "label", "webp", "label_or_webp"])
+@pytest.mark.parametrize(("policy", "medium"), [("pssg", "tdma"), ("incremental", "dedicated")])
+def test_a_split_model_conforms(scheme, policy, medium):
+    pairing = {"model": MODEL, "scheme": scheme, "policy": {"kind": policy}, "medium": medium}
+    result, broken = conformance.check(pairing, Plugins(), fashion_camera(MODEL))
+    assert not broken, result
+    assert (result == "ok") == (policy == "pssg" or "webp" not in scheme)
+
+
+def test_kept_pictures_are_those_that_were_scored(tmp_path):
+    document = one_node(10, 2, node={"name": "../a"}, model=MODEL, policy=fixed(196))
+    result = ssac.run(document | {"keep_pictures": 3}, out=tmp_path / "run")
+    files = sorted((tmp_path / "run/pictures").iterdir())
+    assert [file.name for file in files] == [f"0000{n + 1}-___a-{n}.png" for n in range(3)]
+    for file, frame in zip(files, result.frames.itertuples(), strict=False):
+        truth = fashion_camera().workload.pixels(int(frame.image))
+        picture = np.asarray(Image.open(file))[..., None]
+        assert psnr_db(truth[None], picture[None]).item() == pytest.approx(frame.psnr_db, abs=1e-3)
+
+
+def test_the_edges_time_worked_by_hand():
+    edge = {"macs_per_s": 1000, "batch": 2, "launch_s": 0.5}
+    server = Server(load_scenario(one_node(edge=edge, medium={"deadline_s": 5})))
+    times = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.5, 20])
+    frames = {"time_s": times, "latency_s": np.zeros(7), "status": np.full(7, "delivered", object)}
+    verdicts = [Verdict(1, edge_macs=1000 * (row != 3)) for row in range(7)]
+    answers = server.serve(frames, verdicts)
+    # Batches start at 0, 1.5 and 20 s. The third would start at 4 s, and end too late for one.
+    ends = [1.5, 3, 4, 0.3, np.nan, 5.5, 21.5]
+    assert times + frames["latency_s"] == pytest.approx(ends, nan_ok=True)
+    assert (frames["status"][4], answers[4].prediction) == ("deadline", None)
+
+
+def test_only_frames_with_a_picture_wait_for_the_edge():
+    slow, quick = (run(100, policy=TARGET, edge=kind) for kind in ({"macs_per_s": 1e9}, "gpu"))
+    macs = Bundle(MODEL).manifest.training["macs"]
+    extra = ((macs["edge"] + macs["decoder"]) / 1e9 - 0.002) * slow.psnr_db.notna()
+    assert extra.any()
+    assert (slow.latency_s - quick.latency_s).tolist() == pytest.approx(extra.tolist(), abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["hf-hub:timm/resnet18.a1_in1k", "local-dir:.", "no_such_net"])
+def test_a_bundle_cannot_send_the_edge_to_fetch_a_network(tmp_path, name):
+    path = shutil.copytree(MODELS / MODEL, tmp_path / "m") / "manifest.json"
+    manifest = json.loads(path.read_text())
+    manifest["training"]["backbone"] = name
+    path.write_text(json.dumps(manifest))
+    with pytest.raises(InputError, match="neither small-cnn nor the name of a timm model"):
+        load_networks(Bundle(str(path.parent)), "cpu")
+
+
+def test_the_shipped_cifar10_sensor_keeps_its_budget_and_its_edge_loads():
+    bundle = Bundle("cifar10-split")
+    manifest, facts = bundle.manifest, bundle.manifest.training
+    assert max(manifest.backbone_macs + manifest.codec_macs, facts["macs"]["rival"]) <= 4e6
+    assert facts["sensor_weights"] <= 150_000
+    pictures = np.random.default_rng(0).integers(256, size=(5, 32, 32, 3), dtype=np.uint8)
+    classify = load_networks(bundle, "cpu").classify
+    assert np.array_equal(classify(pictures)[[2, 4]], classify(pictures[[4, 2]])[::-1])
+
+
+@pytest.mark.parametrize("operations", [1e6, 4e6, 3e7])
+def test_any_budget_is_kept_and_mostly_used(operations):
+    size = largest_size(operations)
+    sensor, rival = fit_shapes(operations, size, 3, 7)
+    assert classifier_macs(size, 3, 7, *sensor) + encoder_macs(size, 3) <= operations
+    assert 0.85 * operations < classifier_macs(size, 3, 7, *rival) <= operations
+
+
+def test_a_budget_too_small_for_the_picture_says_what_it_needs():
+    with pytest.raises(InputError, match=r"64 px need at least 3,9\d\d,\d\d\d"):
+        fit_shapes(2e6, 64, 3, 7)
+
+
+def test_training_on_a_few_images_starts_from_the_shipped_code(tmp_path):
+    data = write_fashion_folder(tmp_path / "data", ["Trouser", "Bag", "Sneaker"], [40] * 3)
+    recipe = Split(backbone="small-cnn", operations=1.5e6, size=24, effort=0.3)
+    bundle = train(str(data), tmp_path / "m", recipe)
+    assert bundle.manifest.backbone_macs + bundle.manifest.codec_macs <= 1.5e6
+    document = one_node(10, 2, model=str(bundle.folder), policy=fixed(288))
+    summary = ssac.run(document, out=tmp_path / "run").summary
+    assert summary["accuracy"] > 0.8
+    assert summary["mean_psnr_db"] > 24
+
+
+def test_evaluate_measures_every_length(tmp_path):
+    data = write_fashion_folder(tmp_path / "data", ["Trouser", "Bag"], [15, 15])
+    arguments = ("--data", data, "--snr-db", 10, "--draws", 1, "--out", tmp_path / "out")
+    command("training.evaluate", "--model", MODEL, *arguments)
+    cells = pandas.read_csv(tmp_path / "out/accuracy.csv")
+    assert cells.symbols.tolist() == Bundle(MODEL).lengths
+    assert cells.accuracy[cells.symbols >= 8].min() > 0.8

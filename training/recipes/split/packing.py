@@ -1,0 +1,146 @@
+"""Calibrate a split model's trained networks, and turn them into a bundle's files."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from safetensors.numpy import save
+from scipy.optimize import brentq
+from torch import Tensor, nn
+
+from shared import bundle as files
+from shared.images import Pixels
+from shared.networks.classifiers import EdgeClassifier, SensorClassifier
+from shared.networks.edge import EdgeNetworks
+from shared.networks.split import to_unit
+from shared.signals import Floats
+from shared.split import calibration as own_files
+from shared.split.calibration import softmax
+from shared.split.frames import Framer
+from training.calibrate import label_code_for
+from training.corpus import Corpus, Indices
+from training.export import count_macs, export_backbone, export_graph
+from training.recipes import Product
+from training.recipes.split.budget import classifier_macs, encoder_macs
+from training.recipes.split.calibrate import calibrate, tabulate
+from training.recipes.split.codec import Codec
+from training.recipes.split.trial import Link
+
+# Frames for calibrating each route: so many for each held-out image, up to a limit.
+DRAWS, MOST_FRAMES = 10, 9000
+
+
+class Networks(NamedTuple):
+    """`rival` is the classifier of a sensor that sends only labels, and so has no encoder."""
+
+    codec: Codec
+    edge: EdgeClassifier
+    sensor: SensorClassifier
+    rival: SensorClassifier
+
+
+class _OnPixels(nn.Module):
+    """A network that takes uint8 `[batch, size, size, channels]`, as the sensor has them."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: Tensor, snr_db: Tensor | None = None) -> Tensor:
+        outputs: Tensor = self.network(to_unit(pixels), *(() if snr_db is None else (snr_db,)))
+        return outputs
+
+
+def pack(corpus: Corpus, networks: Networks, backbone: str, effort: float, seed: int) -> Product:
+    """Everything is measured with the weights as they are stored, the edge's in 16 bits."""
+    codec, edge, sensor, rival = networks
+    device = next(edge.parameters()).device
+    nn.ModuleList([codec.encoder, sensor, rival]).cpu()
+    pixels, labels = corpus.pixels[corpus.validation], corpus.labels[corpus.validation]
+    (size, channels), classes = pixels.shape[2:], len(corpus.classes)
+    chances, rivals = (_temper(network, pixels, labels) for network in (sensor, rival))
+    if _accuracy(rivals, labels) < _accuracy(chances, labels):
+        rival, rivals = sensor, chances
+
+    @torch.no_grad()
+    def encode(pixels: Pixels, snr_db: Floats) -> Floats:
+        return np.asarray(_OnPixels(codec.encoder)(*map(torch.from_numpy, (pixels, snr_db))))
+
+    code = label_code_for(classes, len(labels))
+    receiver = EdgeNetworks(codec.decoder.half().float(), edge.half().float(), device)
+    link = Link(Framer(size, code), receiver, encode, pixels.__getitem__, chances)
+    frames = round(min(DRAWS * len(labels), MOST_FRAMES) * min(effort, 1)) or 1
+    calibration = calibrate(link, rivals, labels, code, frames, seed)
+    logits = receiver.classify(pixels)
+
+    nn.ModuleList(networks).cpu().requires_grad_(False)
+    inputs = {"pixels": torch.from_numpy(pixels[:1]), "snr_db": torch.zeros(1)}
+    picture, maps = (
+        to_unit(inputs["pixels"]),
+        torch.from_numpy(encode(pixels[:1], np.zeros(1, "f"))),
+    )
+    macs = {
+        "decoder": count_macs(codec.decoder, maps, torch.ones(1, len(link.framer.layout.lengths))),
+        "edge": count_macs(edge, picture),
+        "rival": classifier_macs(size, channels, classes, *rival.shape),
+    }
+    encoder = export_graph(_OnPixels(codec.encoder).eval(), inputs, ["maps"])
+    starts = nn.ModuleDict({"encoder": codec.encoder, "sensor": sensor})
+    contents = {
+        files.BACKBONE: export_backbone(_OnPixels(sensor), inputs["pixels"])[0],
+        files.HEAD: save({"weight": np.eye(classes, dtype="f"), "bias": np.zeros(classes, "f")}),
+        files.CODEC: encoder.SerializeToString(),
+        own_files.RIVAL: export_backbone(_OnPixels(rival), inputs["pixels"])[0],
+        own_files.CALIBRATION: save(calibration.tensors()),
+        files.DECODER: _serialise_halved(codec.decoder),
+        own_files.EDGE: _serialise_halved(edge),
+        own_files.START: _serialise_halved(starts),
+    }
+    facts = {
+        "backbone": backbone,
+        "resolution": edge.resolution,
+        "macs": macs,
+        "sensor_weights": sum(weight.numel() for weight in starts.parameters()),
+        "sensor_accuracy": _accuracy(chances, labels),
+        "rival_accuracy": _accuracy(rivals, labels),
+    }
+    return Product(
+        corpus,
+        contents,
+        tabulate(link, code, calibration, _accuracy(logits, labels)),
+        link.framer.lengths,
+        classifier_macs(size, channels, classes, *sensor.shape),
+        encoder_macs(size, channels),
+        corpus.validation,
+        logits.argmax(1),
+        facts,
+    )
+
+
+def _accuracy(scores: Floats, labels: Indices) -> float:
+    return float(np.mean(scores.argmax(1) == labels))
+
+
+@torch.no_grad()
+def _temper(classifier: SensorClassifier, pixels: Pixels, labels: Indices) -> Floats:
+    """Scale the logits so that the mean confidence is the accuracy. Returns the class chances."""
+    parts = torch.from_numpy(pixels).split(256)
+    logits = torch.cat([classifier.eval()(to_unit(part)) for part in parts]).double().numpy()
+    # One more image of each outcome keeps a small, faultless set from implying certainty.
+    accuracy = (_accuracy(logits, labels) * len(labels) + 1) / (len(labels) + 2)
+
+    def excess(scale: float) -> float:
+        return float(softmax(scale * logits).max(1).mean() - accuracy)
+
+    low, high = 0.02, 20.0
+    scale = low if excess(low) >= 0 else high if excess(high) <= 0 else brentq(excess, low, high)
+    for weight in classifier.head.parameters():
+        weight.mul_(scale)
+    return softmax(scale * logits)
+
+
+def _serialise_halved(network: nn.Module) -> bytes:
+    tensors = network.state_dict().items()
+    return save(
+        {k: (v.half() if v.is_floating_point() else v).contiguous().numpy() for k, v in tensors}
+    )

@@ -1,0 +1,183 @@
+"""The `split` recipe: the order of its stages, and how long each one runs."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from shared.arguments import between
+from shared.bundle import DECODER, Bundle
+from shared.errors import InputError
+from shared.images import prepare
+from shared.networks.classifiers import SMALL, EdgeClassifier, SensorClassifier
+from shared.networks.loading import choose_device
+from shared.split.calibration import START
+from shared.split.layout import LEAST_SIZE, PATCH
+from training.corpus import Corpus, Indices, evened
+from training.recipes import Product, Recipe, option
+from training.recipes.split.budget import MOST_SIZE, fit_shapes, largest_size
+from training.recipes.split.codec import Codec, train_codec
+from training.recipes.split.edge import train_edge
+from training.recipes.split.fitting import Schedule, predict
+from training.recipes.split.packing import Networks, pack
+from training.recipes.split.sensor import train_sensor
+from training.work import Work
+
+SCRATCH = "scratch"
+# The shipped model that training starts from, by the pictures' channels.
+STARTS = {1: "fashion-split", 3: "cifar10-split"}
+
+
+class Stage(NamedTuple):
+    """It runs for `epochs`, or for `most_steps` if that is less."""
+
+    epochs: float
+    most_steps: int
+    batch: int
+    rate: float
+    decay: float
+
+
+WARM_CODEC, COLD_CODEC = Stage(20, 3000, 40, 3e-3, 0.01), Stage(200, 16_000, 40, 6e-3, 0.02)
+WARM_EDGE, COLD_EDGE = Stage(20, 4700, 32, 2.5e-4, 0.05), Stage(30, 12_000, 64, 8e-3, 0.05)
+DRAFT, PUPIL = Stage(20, 5000, 128, 1.5e-2, 0.05), Stage(60, 9500, 128, 1.2e-2, 0.05)
+LAST = Stage(10, 2200, 128, 5e-3, 0.05)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split(Recipe):
+    """A light sensor that sends its class, or features from which a large network classifies.
+
+    The edge's network is tuned on rebuilt pictures and on WebP alike, and then teaches the sensor.
+    """
+
+    kind = "split"
+    operations: float = option(
+        4e6, "the sensor's multiply-accumulates for a frame", type=between(float, 1e5, 1e10)
+    )
+    size: int | None = option(
+        None,
+        "pixels a side of the picture that is sent (default: as the images and operations allow)",
+        type=between(int, LEAST_SIZE, MOST_SIZE),
+    )
+    backbone: str = option(
+        "vit_tiny_patch16_224.augreg_in21k_ft_in1k",
+        f"the edge's network: a timm model, or {SMALL} for no download",
+    )
+    weights: str | None = option(
+        None, "the backbone's .safetensors file, in place of the model hub", stored=False
+    )
+    resolution: int = option(
+        112, "pixels a side, to which a timm model's input is scaled", type=between(int, 32, 1024)
+    )
+    start: str | None = option(
+        None,
+        f"the split model to start the picture code and the sensor from, or '{SCRATCH}' "
+        "(default: a shipped one)",
+        stored=False,
+    )
+    effort: float = option(1.0, "scales every stage's steps", type=between(float, 1e-3, 100))
+    mirror: bool = option(
+        False, "train on mirrored images too, if labels allow it", action="store_true"
+    )
+
+    def __post_init__(self) -> None:
+        if self.size and self.size % PATCH:
+            raise InputError(f"--size: give a multiple of {PATCH}, not {self.size}.")
+        if self.weights and (self.backbone == SMALL or not Path(self.weights).is_file()):
+            raise InputError("--weights: give a .safetensors file, for a timm model as --backbone.")
+
+    @property
+    def max_size(self) -> int:
+        return self.size or largest_size(self.operations)
+
+    def read(self, data: str) -> Corpus:
+        corpus = super().read(data)
+        found, channels = corpus.pixels.shape[2:]
+        if (size := self.size or max(found + -found % PATCH, LEAST_SIZE)) == found:
+            return corpus
+        each = map(corpus.images.image, range(len(corpus.pixels)))
+        return replace(corpus, pixels=np.stack([prepare(image, size, channels) for image in each]))
+
+    def build(self, corpus: Corpus, work: Work) -> Product:
+        return pack(corpus, self._train(corpus, work), self.backbone, self.effort, self.seed)
+
+    def _train(self, corpus: Corpus, work: Work) -> Networks:
+        pixels, labels = torch.from_numpy(corpus.pixels), torch.from_numpy(corpus.labels)
+        (size, channels), classes = pixels.shape[2:], len(corpus.classes)
+        shapes = fit_shapes(self.operations, size, channels, classes)
+        torch.manual_seed(self.seed)
+        codec, edge = Codec(size, channels), self._edge(size, channels, classes)
+        sensor, rival = (SensorClassifier(channels, classes, *shape) for shape in shapes)
+        if warm := self.start != SCRATCH:
+            _start_from(Bundle(self.start or STARTS[channels]), codec, sensor)
+        nn.ModuleList([codec, edge, sensor, rival]).to(choose_device(self.device))
+        images = corpus.train[evened(corpus.labels[corpus.train])]
+
+        def schedule(stage: Stage) -> Schedule:
+            steps = self.effort * min(stage.epochs * len(images) / stage.batch, stage.most_steps)
+            return Schedule(max(round(steps), 1), stage.batch, stage.rate, stage.decay, self.seed)
+
+        def teach(name: str, pupil: nn.Module, stage: Stage, teacher: Tensor | None = None) -> None:
+            path = work.path(f"{name}.safetensors")
+            train_sensor(pupil, pixels, labels, images, schedule(stage), path, self.mirror, teacher)
+
+        plan = schedule(WARM_CODEC if warm else COLD_CODEC)
+        train_codec(codec, pixels, corpus.train, plan, work.path("codec.safetensors"))
+        teach("draft", sensor, DRAFT)
+
+        pretrained = self.backbone != SMALL
+        plan, path = schedule(WARM_EDGE if pretrained else COLD_EDGE), work.path("edge.safetensors")
+        shown = _doubted(sensor, pixels, labels, images) if pretrained else images
+        train_edge(edge, codec, pixels, labels, shown, plan, path, self.mirror, pretrained)
+        teacher = predict(edge, pixels)
+        teach("sensor", sensor, PUPIL, teacher)
+        # The label's rival has all the training that the sensor has, and then some.
+        if shapes[0].width == shapes[1].width:
+            rival.load_state_dict(sensor.state_dict(), strict=False)
+        else:
+            teach("rival-draft", rival, DRAFT)
+            teach("rival-pupil", rival, PUPIL, teacher)
+        teach("rival", rival, LAST, teacher)
+        return Networks(codec, edge, sensor, rival)
+
+    def _edge(self, size: int, channels: int, classes: int) -> EdgeClassifier:
+        if self.backbone == SMALL:
+            return EdgeClassifier(SMALL, min(size, 64), channels, classes)
+        overlay = {"file": self.weights} if self.weights else None
+        try:
+            return EdgeClassifier(
+                self.backbone, self.resolution, channels, classes,
+                pretrained=True, pretrained_cfg_overlay=overlay,
+            )  # fmt: skip
+        except InputError:
+            raise
+        except Exception as error:  # timm passes on whatever the hub or the file's reader raised
+            raise InputError(
+                f"Cannot load the backbone '{self.backbone}': {error}\n"
+                f"If the hub is out of reach, give --weights FILE, or --backbone {SMALL}."
+            ) from None
+
+
+def _start_from(bundle: Bundle, codec: Codec, sensor: SensorClassifier) -> None:
+    """Take over the weights that fit. The classifier's last layer is for other classes."""
+    if START not in bundle.manifest.checksums:
+        raise InputError(f"--start: '{bundle.manifest.name}' is not a split model.")
+    stored = bundle.tensors(START) | {f"decoder.{k}": v for k, v in bundle.tensors(DECODER).items()}
+    for network in (codec, nn.ModuleDict({"sensor": sensor})):
+        fitting = {
+            name: torch.tensor(stored[name])
+            for name, own in network.state_dict().items()
+            if name in stored and stored[name].shape == own.shape and ".head." not in name
+        }
+        network.load_state_dict(fitting, strict=False)
+
+
+def _doubted(sensor: nn.Module, pixels: Tensor, labels: Tensor, images: Indices) -> Indices:
+    """`images`, with the harder half twice and the hardest quarter thrice: the edge gets those."""
+    truths = predict(sensor, pixels[images]).softmax(1).gather(1, labels[images, None])
+    hardest = images[truths[:, 0].argsort().numpy()]
+    return np.concatenate([images, hardest[: len(images) // 2], hardest[: len(images) // 4]])
