@@ -19,7 +19,13 @@ from tests.helpers import finish, one_node, start, summary_of, wait_until, write
 
 TARGETS = ("sensor_node", "channel", "edge_receiver", "launcher")
 HARMS = ("kill", "terminate", "pause", "stall")
-SCENARIO = one_node(duration_s=2.5, node={"count": 2, "fps": 40}, heartbeat_timeout_s=1.5)
+# With no plan to announce there is no header to lose, so every loss is the fault's.
+SCENARIO = one_node(
+    policy={"replan": "always"},
+    duration_s=2.5,
+    node={"count": 2, "fps": 40},
+    heartbeat_timeout_s=1.5,
+)
 FRAMES = 200
 # A run may take this long to end after a fault, even on a busy machine.
 LIMIT_S = 40
