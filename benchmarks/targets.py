@@ -6,6 +6,7 @@ channel uses. The baseline is the best mix of fixed lengths, picked in hindsight
 """
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ SNRS_DB = (-5.0, 0.0, 5.0, 10.0)
 DOPPLER_TIMES_AGE = (0.01, 0.5)
 # Every length up to 12, and then steps of about a quarter.
 FIXED_LENGTHS = (*range(2, 13), 14, 16, 20, 24, 32, 40, 48, 64, 96, 128)
+POLICIES = ["table", "pssg", "incremental"]
 USES = "mean_channel_uses"
 
 
@@ -39,13 +41,15 @@ def fixed_runs(bench: Bench, scenario: dict[str, Any], seeds: int, enough: float
     return runs
 
 
-def measure(bench: Bench, scenario: dict[str, Any], seeds: int) -> list[dict[str, Any]]:
+def measure(
+    bench: Bench, scenario: dict[str, Any], seeds: int, kinds: list[str]
+) -> list[dict[str, Any]]:
     full = estimate(bench.run(scenario, seeds, policy={"kind": "fixed", "cr": 1}), "accuracy").value
     runs = {
         (target, kind): bench.run(scenario, count, policy={"kind": kind, "target_accuracy": target})
         for target in TARGETS
         for kind, count in (("table", seeds), ("pssg", seeds), ("incremental", min(seeds, 2)))
-        if target <= full
+        if target <= full and kind in kinds
     }
     best = max((estimate(sums, "accuracy").value for sums in runs.values()), default=0)
     fixed = Frontier(fixed_runs(bench, scenario, seeds, min(best, full)), USES) if runs else None
@@ -69,13 +73,20 @@ def main() -> None:
     parser.add_argument("--trace", type=Path, help="a drive of the UCC 5G data set, as published")
     parser.add_argument("--frames", type=int, default=2000, help="for each seed (default: 2000)")
     parser.add_argument("--seeds", type=int, default=5, help="default: 5")
+    parser.add_argument("--policies", nargs="+", choices=POLICIES, default=POLICIES)
+    parser.add_argument("--links", default="", help="a regular expression, such as 'AWGN -?5'")
+    parser.add_argument("--name", default="targets", help="of the table (default: targets)")
     arguments = parser.parse_args()
     bench, rows = Bench(arguments), []
     for (name, snr_db), link in links(arguments.trace).items():
+        if not re.search(arguments.links, f"{name} {snr_db:g}"):
+            continue
         print(name, snr_db, flush=True)
-        measured = measure(bench, one_camera(link, arguments.frames), arguments.seeds)
+        measured = measure(
+            bench, one_camera(link, arguments.frames), arguments.seeds, arguments.policies
+        )
         rows += [{"link": name, "snr_db": snr_db} | row for row in measured]
-    bench.write("targets", rows)
+    bench.write(arguments.name, rows)
 
 
 if __name__ == "__main__":

@@ -66,8 +66,8 @@ def drive_channel(document, symbols=(1,), ends=None, macs=0, more=True, outfit=N
 
 
 @cache
-def fashion_camera(model="fashion"):
-    return Camera(Workload(model, None))
+def fashion_camera(model="fashion", int8=False):
+    return Camera(Workload(model, None, int8=int8))
 
 
 def simulate(source, changes=None, plugins=()):
@@ -77,7 +77,9 @@ def simulate(source, changes=None, plugins=()):
     loaded = Plugins(plugins)
     with tempfile.TemporaryDirectory() as folder:
         scenario = ssac.load(source, changes)
-        camera = fashion_camera("fashion-split") if "split" in scenario.model else fashion_camera()
+        model = "fashion-split" if "split" in scenario.model else "fashion"
+        usual = model == "fashion" and not scenario.is_int8
+        camera = fashion_camera() if usual else fashion_camera(model, scenario.is_int8)
         checked = preflight(scenario, loaded, camera)
         summary = run_inline(checked, loaded, Path(folder))
         return ssac.open_run(folder).frames, summary

@@ -104,7 +104,9 @@ def test_an_ns2_node_jumps_and_stops_there(tmp_path):
 
 def test_bursts_lower_the_sinr_and_the_estimate_but_not_the_snr():
     burst = {"start_s": 1, "duration_s": 1, "period_s": 4, "inr_db": 10 * np.log10(9)}
-    segments, frames, _ = drive_channel(one_node(5, 8, interference=[burst], estimate="perfect"))
+    segments, frames, _ = drive_channel(
+        one_node(5, 8, interference=[burst], estimate="perfect"), outfit={"beacon_share": None}
+    )
     jammed = (frames.time_s % 4).between(1, 2)
     assert jammed.sum() == 20
     assert frames.snr_db.eq(5).all()

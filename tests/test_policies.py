@@ -82,7 +82,7 @@ def test_a_target_out_of_reach_is_reported_missed():
 
 
 def test_a_policy_cannot_see_the_future():
-    steps = [{"time_s": 0, "snr_db": 2}, {"time_s": 10, "snr_db": 2}]
+    steps = [{"time_s": 0, "snr_db": 2}, {"time_s": 10, "snr_db": 3}]
     document = one_node(duration_s=20, node={"link": {"kind": "steps", "steps": steps}})
     calm, _ = simulate(document)
     stormy, _ = simulate(document, {"nodes.a.link.steps.1.snr_db": -9})
@@ -92,7 +92,8 @@ def test_a_policy_cannot_see_the_future():
 
 def test_policies_meet_the_same_images_and_fades():
     first, second = (
-        simulate(one_node(fading="rayleigh", policy=policy))[0] for policy in ("pssg", "table")
+        simulate(one_node(fading="rayleigh", policy={"kind": kind, "replan": "always"}))[0]
+        for kind in ("pssg", "table")
     )
     columns = ["time_s", "image", "snr_db", "snr_estimate_db"]
     assert first[columns].equals(second[columns])
@@ -121,11 +122,12 @@ def test_the_shuffle_is_even():
     assert stats.chisquare(firsts).pvalue > 0.001
 
 
-def test_the_edges_confidence_is_its_accuracy_at_the_moment_it_stops():
+def test_on_a_steady_link_the_edges_confidence_errs_only_towards_caution():
     policy = {"kind": "incremental", "target_accuracy": 0.8}
     frames, _ = simulate(one_node(0, 200, policy=policy))
-    # The sample is a point easier than the calibration images, so the error can only be one way.
-    assert 0 < frames.correct.mean() - frames.predicted_accuracy.mean() < 0.035
+    # The receiver allows for some fading on every link, and the sample is a point easier than the
+    # calibration images. Under fading, test_gains.py holds the confidence more tightly.
+    assert 0 < frames.correct.mean() - frames.predicted_accuracy.mean() < 0.07
 
 
 def test_incremental_does_not_ask_after_a_prefix_that_is_never_enough():

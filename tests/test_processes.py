@@ -192,7 +192,10 @@ def test_only_kept_symbols_cross_the_wire_and_they_arrive_at_the_stated_snr(tmp_
     camera = fashion_camera()
     features = camera.features([image_index(1, "a", s.frame, 2000) for s in segments])
     sent = camera.model.encode(features, np.full(2000, 3))[0][:, :24]
-    noise = np.array([np.frombuffer(s.symbols, np.complex64) for s in segments]) - sent
+    noise = (
+        np.array([np.frombuffer(s.symbols, np.complex64) / complex(*s[3:5]) for s in segments])
+        - sent
+    )
     assert 10 * np.log10(np.mean(np.abs(sent) ** 2) / np.mean(np.abs(noise) ** 2)) == pytest.approx(
         3, abs=0.1
     )

@@ -213,7 +213,7 @@ def test_paths_follow_the_file_or_the_command_line(load, tmp_path, monkeypatch):
         ("model=fashon", "model: .*Did you mean 'fashion'"),
         ("data=nowhere", "data: .*not a folder"),
         ("model=cifar10", "does not know the classes"),
-        ("policy={kind: fixed, symbols: 9}", "policy: .*8, 10"),
+        ("policy={kind: fixed, symbols: 13}", "policy: .*12, 14"),
         (
             "nodes.a.link={kind: trace, path: gone.csv, sample_period_s: 1}",
             "nodes.a.link: .*gone.csv",

@@ -181,7 +181,7 @@ def test_one_plugin_needs_no_list_and_each_node_has_its_own_options(tmp_path):
         "        super().__init__(context)\n"
         "        self.plan = plan\n"
         "    def choose(self, grant, chances):\n"
-        "        return Choice(self.plan.pop() if self.plan else 1)\n"
+        "        return Choice(self.plan.pop() if self.plan else 2)\n"
     )
     policy = {"kind": "custom", "name": "Planned", "options": {"plan": [4, 8]}}
     scenario = one_node(duration_s=0.3, node={"count": 2}, policy=policy)
