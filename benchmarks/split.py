@@ -13,7 +13,8 @@ from shared.plotting import figure
 from ssac.study.frontier import Frontier, prices
 from ssac.study.tables import estimate, with_interval
 
-FRAMES, PICTURE_FRAMES, STALE = 10_000, 2500, 0.5
+# The main link gets every test image. The edge's network is slow, so the rest get fewer.
+FRAMES, FEWER_FRAMES, PICTURE_FRAMES, STALE = 10_000, 4000, 2000, 0.5
 FEATURES, FIXED = "features when unsure", "features, fixed length"
 RIVAL, PICTURE = "WebP when unsure", "WebP, fixed length"
 
@@ -68,7 +69,8 @@ def main() -> None:
     parser.set_defaults(model="cifar10-split")
     bench, rows, costs = Bench(parser.parse_args()), [], []
     for name, case in CASES.items():
-        scenario, runs = one_camera(case.link, FRAMES), dict[str, list[Any]]()
+        scenario = one_camera(case.link, FRAMES if name == MAIN else FEWER_FRAMES)
+        runs: dict[str, list[Any]] = {}
         scenario["nodes"][0]["hardware"] = "mcu"
         for method, setting, changes in contenders(name, case):
             runs.setdefault(method, []).append(sums := bench.run(scenario, 1, **changes))
@@ -80,7 +82,8 @@ def main() -> None:
                 | {"energy_mj": 1e3 * (compute + radio), "psnr_db": estimate(sums, "psnr_db").value}
                 | {"pictures": sums.has_psnr_db.sum() / sums.frames.sum()}
             )
-        frontiers = {method: Frontier(sums) for method, sums in runs.items() if method != "label"}
+        runs[RIVAL] += runs.pop("label")  # it may always send the label alone
+        frontiers = {method: Frontier(sums) for method, sums in runs.items()}
         for method, price in zip(frontiers, prices([*frontiers.values()], case.level), strict=True):
             row = {"link": name, "accuracy": case.level, "method": method}
             for column, values in (("channel_uses", price.cost), ("ratio", price.ratio)):
