@@ -186,7 +186,7 @@ def test_one_plugin_needs_no_list_and_each_node_has_its_own_options(tmp_path):
     policy = {"kind": "custom", "name": "Planned", "options": {"plan": [4, 8]}}
     scenario = one_node(duration_s=0.3, node={"count": 2}, policy=policy)
     run = ssac.run(scenario, out=tmp_path / "out", plugins=f"{tmp_path}/planned.py", report=False)
-    assert run.frames.groupby("node").symbols.apply(list).tolist() == [[8, 4, 1]] * 2
+    assert run.frames.groupby("node").symbols.apply(list).tolist() == [[8, 4, 2]] * 2
 
 
 def test_every_panel_is_drawn(local, tmp_path, monkeypatch):
