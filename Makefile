@@ -28,7 +28,6 @@ STL10 ?= stl10
 results: .venv/installed-all
 	$(BIN)/python -m benchmarks.paper --cifar10 $(CIFAR10) --stl10 $(STL10)
 	$(BIN)/python -m benchmarks.targets --data $(CIFAR10) $(if $(TRACE),--trace $(TRACE))
-	$(BIN)/python -m benchmarks.walk --model fashion
 	$(BIN)/python -m benchmarks.decoder
 	$(BIN)/python -m benchmarks.adoption --data $(CIFAR10)
 	for name in split walk prenet schemes jpeg capacity; do \

@@ -26,7 +26,7 @@ STUDY = {
     "variants": {
         ODD: {"policy": "fixed", "grid": {"policy.symbols": [2, 4, 8, 16]}},
         "Label": {"scheme": "label", "policy": "fixed", "grid": {"policy.symbols": [2, 8, 16]}},
-        "Short": {"policy": {"kind": "fixed", "symbols": 2}},
+        "Short": {"policy": {"kind": "fixed", "symbols": 3}},
     },
     "grid": {"nodes.a.link.fading": {"AWGN": None, "Rayleigh": "rayleigh"}},
     "titles": {"nodes.a.link.fading": "Channel"},

@@ -115,6 +115,8 @@ def tidy(value: Any, folder: Path, key: str = "") -> Any:
         return [tidy(item, folder, key) for item in value]
     if isinstance(value, str) and key in _WORD_KEYS:
         return value.lower()
+    if type(value) in (int, float) and key in ("path", "model", "data"):
+        value = str(value)  # a folder may be called 2024
     if isinstance(value, str | Path) and value and key in ("path", "model", "data"):
         named = {"path": (), "model": shipped_models(), "data": NAMED}[key]
         if value in named or "\0" in str(value):
