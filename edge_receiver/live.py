@@ -110,7 +110,7 @@ class Dashboard(Lines):
             "node",
             "SNR, -15 to 15 dB",
             "dB",
-            "CR, 1/64 to 1 (log)",
+            "CR, 1/512 to 1 (log)",
             "CR",
             "accuracy",
             box=None,
@@ -120,7 +120,7 @@ class Dashboard(Lines):
         for name, node in sorted(self._nodes.items())[:PANEL_NODES]:
             rows = list(node.rows)[-span:]
             snrs = [low if math.isnan(row.snr_db) else row.snr_db for row in rows]
-            rates = [math.log(max(64 * row.cr, 1), 64) for row in rows]
+            rates = [math.log(max(512 * row.cr, 1), 512) for row in rows]
             table.add_row(
                 Text(name[: self._width]),
                 Text(_sparkline([(snr - low) / (high - low) for snr in snrs]).rjust(span), "cyan"),

@@ -158,7 +158,7 @@ def test_a_terminal_gets_the_panel(tmp_path):
     os.close(terminal)
     shown = subprocess.run("cat", stdin=screen, capture_output=True, text=True, timeout=120).stdout
     assert finish(process).returncode == 0
-    assert shown.index("CR, 1/64 to 1") < shown.rindex(" sym ")  # not only at the end
+    assert shown.index("CR, 1/512 to 1") < shown.rindex(" sym ")  # not only at the end
     assert re.search(r"\[red]a .*[▁-█]{5}", shown)
 
 

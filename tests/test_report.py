@@ -156,7 +156,6 @@ def test_a_long_run_keeps_its_extremes_in_a_bounded_page(field, tmp_path, monkey
 
 
 def test_kept_pictures_stand_beside_what_was_seen(tmp_path):
-    pytest.importorskip("edge_receiver.album")
     scenario = one_node(30, 1, node={"count": 2}, scheme="webp", keep_pictures=5)
     run = ssac.run(scenario, out=tmp_path)
     nodes = data_of(tmp_path / "report.html")["nodes"]
