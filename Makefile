@@ -28,6 +28,8 @@ STL10 ?= stl10
 results: .venv/installed-all
 	$(BIN)/python -m benchmarks.paper --cifar10 $(CIFAR10) --stl10 $(STL10)
 	$(BIN)/python -m benchmarks.targets --data $(CIFAR10) $(if $(TRACE),--trace $(TRACE))
+	$(BIN)/python -m benchmarks.targets --data $(CIFAR10) --policies pssg --seeds 20 \
+	  --links 'Rayleigh.* (5|10)$$' --name targets-20-seeds
 	$(BIN)/python -m benchmarks.decoder
 	$(BIN)/python -m benchmarks.adoption --data $(CIFAR10)
 	for name in split walk prenet schemes jpeg capacity; do \

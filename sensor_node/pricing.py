@@ -17,7 +17,7 @@ from shared.signals import Floats
 PRICES = np.geomspace(100, 0.02, 64, dtype=np.float32)
 PRIOR_PRICE, PRIOR_WEIGHT, PRIOR_FRAMES = 0.3, 2.0, 100
 REPAYMENT = 3.0
-STEADY = (0.2, 1.0)  # the prior's weight and the repayment, for long plans on a steady link
+STEADY = (0.5, 0.3)  # the prior's weight and the repayment, for long plans on a steady link
 # The past is halved at this many frames, so that a long run still follows a change.
 MEMORY_FRAMES = 8000
 
