@@ -230,8 +230,9 @@ def test_the_command_refuses_before_it_starts_anything(tmp_path, change, message
 
 @pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.yaml")), ids=lambda path: path.stem)
 def test_shipped_scenarios_run_and_fit_the_json_schema(path):
-    jsonschema.validate(parse_yaml(path.read_text(), ""), reference.json_schema())
-    frames, summary = simulate(path.stem, {"duration_s": 1})
+    written = parse_yaml(path.read_text(), "")
+    jsonschema.validate(written, reference.json_schema())
+    frames, summary = simulate(path.stem, {"duration_s": written["duration_s"] / 30})
     assert summary["complete"]
     assert len(frames) == summary["delivered"] + sum(summary["dropped"].values()) > 0
 
