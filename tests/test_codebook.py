@@ -14,6 +14,8 @@ from shared.signals import LENGTHS, SNR_GRID_DB
 from shared.wire import Segment
 
 LABEL = Bundle("fashion").label_code
+# A split model's short frames are the label code itself, and its long ones are meant to beat it.
+COMPACT = [name for name in shipped_models() if not name.endswith("-split")]
 ZERO_DB = SNR_GRID_DB.tolist().index(0)
 
 
@@ -62,7 +64,7 @@ def test_a_strong_frame_shows_its_length_and_snr():
     assert decision.snr.mean() == pytest.approx(100, rel=0.02)
 
 
-@pytest.mark.parametrize("name", shipped_models())
+@pytest.mark.parametrize("name", COMPACT)
 def test_the_label_is_a_fair_rival_and_not_knowing_the_length_has_a_cost(name):
     bundle = Bundle(name)
     table, code = bundle.table, bundle.label_code
