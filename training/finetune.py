@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,26 +60,38 @@ def finetune(
     per_epoch = len(images) // batch
     total = math.ceil(tuning.epochs * per_epoch)
     # Where the CPU has instructions for it, bfloat16 tunes a ResNet twice as fast.
-    halved = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    saved_at = time.monotonic()
-    for step in steps("Tuning the backbone", total, restore(checkpoint, model, optimiser)):
+    for step in resumed_steps("Tuning the backbone", total, checkpoint, model, optimiser):
         epoch, place = divmod(step, per_epoch)
         order = np.random.default_rng([tuning.seed, 0, epoch]).permutation(images)
         chosen = order[place * batch : (place + 1) * batch]
         rng = np.random.default_rng([tuning.seed, 1, step])
         warm_up, decay = min(1, (step + 1) / (0.04 * total)), 1 - step / total
         optimiser.param_groups[0]["lr"] = tuning.learning_rate * warm_up * decay
-        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+        with torch.autocast("cpu", torch.bfloat16, enabled=halved(device)):
             features = backbone(augment(pixels[chosen], tuning.mirror, rng).to(device)).float()
         logits = head(features.mean((2, 3)) if features.ndim == 4 else features)
         loss = functional.cross_entropy(logits, labels[chosen].to(device), label_smoothing=0.1)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
+    backbone.eval()
+
+
+def halved(device: torch.device) -> bool:
+    """Whether this is a CPU with instructions for bfloat16, which trains twice as fast in it."""
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def resumed_steps(
+    title: str, total: int, checkpoint: Path, model: nn.Module, optimiser: torch.optim.Optimizer
+) -> Iterator[int]:
+    """The steps still to take after `checkpoint`, which is saved now and then, and at the end."""
+    saved_at = time.monotonic()
+    for step in steps(title, total, restore(checkpoint, model, optimiser)):
+        yield step
         if step + 1 == total or time.monotonic() - saved_at > SAVE_EVERY_S:
             save(checkpoint, model, optimiser, step + 1)
             saved_at = time.monotonic()
-    backbone.eval()
 
 
 def save(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, step: int) -> None:

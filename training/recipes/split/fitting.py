@@ -1,7 +1,6 @@
 """The resumable loop and the optimiser that every stage of the recipe shares."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from shared.networks.split import to_unit
-from shared.progress import steps
 from training.corpus import Indices
-from training.finetune import SAVE_EVERY_S, restore, save
+from training.finetune import halved, resumed_steps
 
 Loss = Callable[[Indices, np.random.Generator], Tensor]
 
@@ -70,11 +68,6 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     return scale * (wide.T if tall else wide).float().contiguous()
 
 
-def halved(device: torch.device) -> bool:
-    """Whether this is a CPU with instructions for bfloat16, which trains twice as fast in it."""
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
 def fit(
     title: str,
     model: nn.Module,
@@ -88,8 +81,8 @@ def fit(
     tuned = [p for p in model.parameters() if p.requires_grad]
     optimiser = optimiser or Muon(tuned, schedule.decay)
     device, total, batch = tuned[0].device, schedule.steps, min(schedule.batch, len(images))
-    saved_at, shuffled, order = time.monotonic(), -1, images
-    for step in steps(title, total, restore(checkpoint, model, optimiser)):
+    shuffled, order = -1, images
+    for step in resumed_steps(title, total, checkpoint, model, optimiser):
         epoch, place = divmod(step, len(images) // batch)
         if epoch != shuffled:
             shuffled, order = (
@@ -106,9 +99,6 @@ def fit(
         optimiser.zero_grad()
         value.backward()
         optimiser.step()
-        if step + 1 == total or time.monotonic() - saved_at > SAVE_EVERY_S:
-            save(checkpoint, model, optimiser, step + 1)
-            saved_at = time.monotonic()
     model.eval()
 
 
