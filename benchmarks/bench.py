@@ -38,6 +38,7 @@ def parser_for(module: str, description: str | None) -> argparse.ArgumentParser:
 
 def write_table(path: Path, rows: list[dict[str, Any]]) -> Any:
     table = pandas.DataFrame(rows)
+    path.parent.mkdir(parents=True, exist_ok=True)
     table.to_csv(path, index=False, float_format="%.5g")
     shown = [column for column in table if not column.endswith(("_low", "_high"))]
     print(path, table[shown].to_string(index=False, float_format="%.4g"), sep="\n", flush=True)

@@ -10,11 +10,12 @@ from channel.phy.packets import Attempt, decodes
 from shared.arguments import command_parser
 from shared.coding import CODES, MODES, PAPER_CODE, REPEATED
 from shared.errors import run_command
-from shared.randomness import stream
+from shared.randomness import branch, stream
 from shared.signals import from_db, pilot_count, to_db
 from shared.wire import Packet
+from training.thresholds import BATCH_BYTES
 
-PACKETS = {"curves": 10_000, "real": 1500}
+PACKETS = {"curves": 100_000, "real": 3000}
 # A code, the packet's bytes, the attempts, and how far above a block's cliff to try, in dB.
 CASES = {
     "jpeg": (PAPER_CODE, 640, 1, (0.2, 0.4, 0.6, 0.8, 1.0)),
@@ -35,8 +36,9 @@ def main() -> None:
             shares = {}
             for decoder in ("curves", "real"):
                 packet = Packet(bytes(size), CODES.index(code), decoder, count * symbols)
-                keys = (stream(n, name, float(snr_db).hex()) for n in range(PACKETS[decoder]))
-                shares[decoder] = np.mean([decodes(packet, met, key) for key in keys])
+                keys = branch(stream(0, name, float(snr_db).hex()), np.arange(PACKETS[decoder]))
+                batches = np.array_split(keys, len(keys) * size // BATCH_BYTES)
+                shares[decoder] = np.hstack([decodes(packet, met, each) for each in batches]).mean()
             variance = sum(share * (1 - share) / PACKETS[key] for key, share in shares.items())
             rows.append({"case": name, "snr_db": snr_db, **shares, "error": variance**0.5})
         write_table(out / "decoder.csv", rows)

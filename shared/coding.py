@@ -1,7 +1,7 @@
 """Channel codes for packets of bytes: what a number of symbols holds, and how often it decodes.
 
-A block's chance to decode over AWGN is `Phi((snr_db - middle_db) / spread_db)`. The two numbers
-come from the real decoder, through `training.thresholds`.
+A block's chance to decode over AWGN is about `Phi((snr_db - middle_db) / spread_db)`. The two
+numbers come from the real decoder, through `training.thresholds`.
 """
 
 import json
@@ -17,6 +17,10 @@ from shared.signals import Floats
 CURVES = ASSETS / "ldpc_curves.json"
 # The block sizes that are measured. 5G changes its graph after 36 bytes, and after 478.
 BLOCK_BYTES = (8, 14, 24, 36, 37, 72, 128, 240, 478)
+# Likelihoods `x` times too strong cost the real decoder about `MISLED log(x)^2` of its SNR.
+MISLED = 0.4
+# Its cliffs are a little less steep at the top than at the foot.
+SKEW = 0.025
 
 
 class Code(NamedTuple):
@@ -33,13 +37,25 @@ class Code(NamedTuple):
         levels = 2 ** (self.bits_per_symbol // 2)
         return 10 * math.log10(3 * (levels - 1) / (levels + 1))
 
+    def effective_snr(self, gain: Any, noise_variance: Any) -> Any:
+        """The SNR over AWGN that decodes as often as `gain * symbol + noise`, read as gain 1.
+
+        A wrong phase leaks each axis into the other. A wrong size moves the thresholds between the
+        `levels` of an axis, whose mean square is `levels (levels - 2) / (levels^2 - 1)` of the
+        symbols', and misleads the decoder about how sure to be. Copies average out neither.
+        """
+        levels, size_error = 2 ** (self.bits_per_symbol // 2), np.log(np.abs(gain)) ** 2
+        leak = gain.imag**2 + levels * (levels - 2) / (levels**2 - 1) * size_error * abs(gain) ** 2
+        noise = noise_variance * (1 + MISLED * size_error)
+        return np.maximum(gain.real, 0) ** 2 / (noise + self.copies * leak)
+
     @property
     def gain_harm(self) -> float:
-        """What an error in the gain counts for, beside noise of the same power on one copy.
-
-        Copies do not average it out. On QAM the real decoder shows it to do about half the harm.
-        """
-        return self.copies * (1.0 if self.bits_per_symbol == 2 else 0.5)
+        """What a small error in the gain counts for at the cliff, beside as much noise."""
+        noise, error = self.copies / (2 ** (self.bits_per_symbol * self.rate) - 1), 0.01
+        gains = np.exp([error, 1j * error])
+        noises = 1 / self.effective_snr(gains, noise * np.abs(gains) ** 2)
+        return float((noises.mean() - noise) / error**2)
 
     def blocks(self, packet_bytes: int) -> tuple[int, int]:
         """How many equal blocks a packet is cut into, and the bytes of each."""
@@ -129,4 +145,5 @@ def decode_chance(snr_db: Any, middle_db: Any, spread_db: Any, blocks: Any) -> F
     """That all blocks decode, given their `cliff`. Arguments broadcast."""
     from scipy.special import ndtr  # late, since most runs send no packets
 
-    return np.asarray(ndtr((snr_db - middle_db) / spread_db) ** blocks)
+    spreads = np.minimum((snr_db - middle_db) / spread_db, 0.5 / SKEW)
+    return np.asarray(ndtr(spreads - SKEW * spreads**2) ** blocks)

@@ -11,7 +11,7 @@ from channel.phy.packets import Attempt, decodes, fits
 from shared import webp
 from shared.coding import ADAPTIVE, CODES, MODES, PAPER_CODE
 from shared.errors import InputError
-from shared.randomness import stream
+from shared.randomness import branch
 from shared.schemes.digital import jpeg_file
 from shared.wire import Packet
 from tests.helpers import fashion_camera, one_node, simulate
@@ -52,12 +52,11 @@ def test_the_curves_agree_with_the_real_decoder_on_its_cliff(code, size, pilots,
         Attempt(n * symbols, symbols, 1j**n, 10 ** (-snr_db / 10), pilots) for n in range(attempts)
     ]
     curves, real = (
-        np.mean([decodes(Packet(bytes(size), CODES.index(code), decoder, 0), met, stream(n))
-                 for n in range(count)])
-        for decoder, count in (("curves", 2000), ("real", 250))
-    )  # fmt: skip
+        decodes(Packet(bytes(size), CODES.index(code), decoder, 0), met, branch(0, range(n))).mean()
+        for decoder, n in (("curves", 20_000), ("real", 1500))
+    )
     assert 0.15 < real < 0.95
-    assert curves == pytest.approx(real, abs=0.09)
+    assert curves == pytest.approx(real, abs=0.035)
 
 
 def test_no_code_beats_shannon_and_each_holds_what_fits():
