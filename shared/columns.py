@@ -1,12 +1,11 @@
 """Batches of like rows, held and sent as one sequence for each field."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Generic, TypeVar, get_args
+from itertools import repeat
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from pydantic import GetCoreSchemaHandler
-from pydantic_core import CoreSchema, core_schema
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
 
@@ -24,6 +23,14 @@ class Columns(Generic[Row]):
         """From rows, which may be plain tuples."""
         return cls(kind, list(zip(*rows, strict=True)))
 
+    @classmethod
+    def named(cls, kind: type[Row], **given: Sequence[Any]) -> "Columns[Row]":
+        """From columns by name. Those that are left out hold their field's default."""
+        fields: Any = kind
+        count = len(next(iter(given.values())))
+        usual = {name: [value] * count for name, value in fields._field_defaults.items()}
+        return cls(kind, list(map((usual | given).__getitem__, fields._fields)))
+
     def __len__(self) -> int:
         return len(self.columns[0])
 
@@ -32,17 +39,9 @@ class Columns(Generic[Row]):
 
     def array(self, name: str, dtype: DTypeLike = float) -> NDArray[Any]:
         """One column as `[rows]`. None becomes NaN."""
-        return np.array(self[name], dtype=dtype)
+        return np.fromiter(self[name], dtype, len(self))
 
     def rows(self) -> list[Row]:
         """Each row as a `kind`."""
-        return list(map(self.kind, *self.columns))
-
-    @classmethod
-    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        (kind,) = get_args(source)
-        fields = [handler.generate_schema(field) for field in kind.__annotations__.values()]
-        return core_schema.no_info_after_validator_function(
-            lambda columns: cls(kind, columns),
-            core_schema.tuple_schema([core_schema.list_schema(field) for field in fields]),
-        )
+        # Its own constructor is Python, and takes three times as long.
+        return list(map(tuple.__new__, repeat(self.kind), zip(*self.columns, strict=True)))

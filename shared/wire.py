@@ -4,12 +4,11 @@ Frames travel in batches, with a list for each field. Symbols travel as raw litt
 Nodes are numbered in the scenario's order.
 """
 
+import sys
 from functools import cache
-from operator import attrgetter
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
-import msgpack
-from pydantic import ConfigDict, Field, Strict, TypeAdapter, ValidationError
+from msgspec import Meta, Raw, msgpack
 
 from shared.columns import Columns
 from shared.records.columns import COLUMNS
@@ -20,10 +19,12 @@ MAX_FRAME_SYMBOLS = 2**20
 MAX_HEADER_BYTES = 1024
 MAX_PAYLOAD_BYTES = 2**16
 SYMBOL_BYTES = 8
+MOST_ROWS = 65_536
+_LARGEST = sys.float_info.max
 
-Bytes = Annotated[bytes, Strict()]
-Count = Annotated[int, Field(ge=0)]
-Length = Annotated[int, Field(ge=0, le=MAX_FRAME_SYMBOLS)]
+Real = Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)]  # so neither NaN nor infinite
+Count = Annotated[int, Meta(ge=0)]
+Length = Annotated[int, Meta(ge=0, le=MAX_FRAME_SYMBOLS)]
 Reports = Literal["none", "losses", "snr"]
 
 
@@ -33,7 +34,7 @@ class Hello(NamedTuple):
     role: Literal["sensor", "edge"]
     nodes: list[str] = []
     part: Count = 0
-    parts: Annotated[int, Field(ge=1, le=256)] = 1
+    parts: Annotated[int, Meta(ge=1, le=256)] = 1
 
 
 class Welcome(NamedTuple):
@@ -49,7 +50,7 @@ class Outfit(NamedTuple):
     """What a node's scheme and policy ask of its hardware and of the edge."""
 
     macs: Count  # operations for every frame
-    beacon_share: float | None = 0.0  # of its airtime, or None for a beacon before every frame
+    beacon_share: Real | None = 0.0  # of its airtime, or None for a beacon before every frame
     reports: Reports = "none"
     budget_below: Count = 0  # it is told a budget only if that is under so many symbols
     asks_for_slots: bool = False  # whether every header is a request, where slots are reserved
@@ -69,10 +70,10 @@ class Grant(NamedTuple):
 
     node: Count
     frame: Count
-    snr_estimate_db: float
-    correlation: float  # of the scattered part of the gain, between the estimate and the frame
-    budget_symbols: float | None  # the mean payload that the medium can afford this node
-    reports: list[tuple[Count, float | None]]  # earlier frames: the SNR they met, or None if lost
+    snr_estimate_db: Real
+    correlation: Real  # of the scattered part of the gain, between the estimate and the frame
+    budget_symbols: Real | None  # the mean payload that the medium can afford this node
+    reports: list[tuple[Count, Real | None]]  # earlier frames: the SNR they met, or None if lost
     readings: Count = 1  # how many new ones the estimate is the mean of: 0 if it is the last again
     mode: Count = 0  # a packet radio's present setting, such as LoRa's spreading factor
 
@@ -93,7 +94,7 @@ class Packet(NamedTuple):
     `symbols` is the length of all the segments together.
     """
 
-    content: Bytes
+    content: bytes
     code: Count
     decoder: Decoder
     symbols: Count
@@ -107,21 +108,21 @@ class Frame(NamedTuple):
 
     node: Count
     frame: Count
-    symbols: Bytes
+    symbols: bytes
     ends: list[Count]
-    header: Bytes
-    predicted_accuracy: float | None
+    header: bytes
+    predicted_accuracy: Real | None
     capped: bool = False  # whether the medium's budget made it shorter than the policy wished
     pilots: list[Length] = []  # for each segment, or none at all
-    header_bits: Annotated[int, Field(ge=0, le=16 * MAX_HEADER_BYTES)] = 0
+    header_bits: Annotated[int, Meta(ge=0, le=16 * MAX_HEADER_BYTES)] = 0
     header_symbols: Length = 0
     plan: Count | None = None  # until the edge has this plan, the next two stand for the header's
-    announcement_bits: Annotated[int, Field(ge=0, le=16 * MAX_HEADER_BYTES)] = 0
+    announcement_bits: Annotated[int, Meta(ge=0, le=16 * MAX_HEADER_BYTES)] = 0
     announcement_symbols: Length = 0
     window: Length = 0  # how far the edge listens, if it is not told the length
     extra_macs: Count = 0
     packet: Packet | None = None  # in place of `symbols`
-    papr_db: float | None = None
+    papr_db: Real | None = None
 
 
 class Frames(NamedTuple):
@@ -138,17 +139,17 @@ class Segment(NamedTuple):
 
     node: Count
     frame: Count
-    symbols: Bytes
-    gain_real: float
-    gain_imag: float
-    noise_variance: Annotated[float, Field(gt=0)]
+    symbols: bytes
+    gain_real: Real
+    gain_imag: Real
+    noise_variance: Annotated[float, Meta(gt=0, le=_LARGEST)]
     pilots: Count
-    header: Bytes
+    header: bytes
     asks: bool  # whether the sensor has more, and waits for an answer
-    fade_cycles: float = 0.0  # Doppler shift times time, which tells how alike two gains are
-    scattered_share: float = 0.0  # of the gain's power: the part that fades
+    fade_cycles: Real = 0.0  # Doppler shift times time, which tells how alike two gains are
+    scattered_share: Real = 0.0  # of the gain's power: the part that fades
     delimited: bool = True  # if not, the edge has no length, and noise runs on past the frame
-    packet: Bytes = b""  # the content of the frame's packet, once it has decoded
+    packet: bytes = b""  # the content of the frame's packet, once it has decoded
 
 
 # What became of one frame. It goes to the records, and never to the classifier. It happened when
@@ -157,7 +158,7 @@ Outcome = NamedTuple(  # type: ignore[misc]
     "Outcome",
     [("node", Count), ("after", Count)]
     + [
-        (name, float | None if column.kind is float else column.kind)
+        (name, Real | None if column.kind is float else column.kind)
         for name, column in COLUMNS.items()
         if not column.by_edge
     ],
@@ -184,7 +185,7 @@ class Ping(NamedTuple):
 class Watch(NamedTuple):
     """Names a peer's second connection, whose heartbeats show that it has not stalled."""
 
-    name: Annotated[Bytes, Field(min_length=1, max_length=255)]
+    name: Annotated[bytes, Meta(min_length=1, max_length=255)]
 
 
 class End(NamedTuple):
@@ -206,31 +207,45 @@ class VersionError(WireError):
     """A message from a release that speaks another version of the protocol."""
 
 
+def _plain(value: Any) -> Any:
+    """A plugin may give one of NumPy's numbers for one of Python's."""
+    return value.columns if isinstance(value, Columns) else value.item()
+
+
+_ENCODER, _ENVELOPE = msgpack.Encoder(enc_hook=_plain), msgpack.Decoder(tuple[int, str, Raw])
+
+
 def pack(message: Message) -> bytes:
     """A message as it travels."""
-    return bytes(
-        msgpack.packb((VERSION, type(message).__name__, message), default=attrgetter("columns"))
-    )
+    return _ENCODER.encode((VERSION, type(message).__name__, message))
 
 
 def unpack(content: bytes) -> Message:
     """The message, with every field checked. Raises `WireError`."""
     try:
-        version, name, fields = msgpack.unpackb(content, max_array_len=65_536, max_map_len=0)
-        if isinstance(version, int) and version != VERSION:
+        version, name, packed = _ENVELOPE.decode(content)
+        if version != VERSION:
             raise VersionError(
                 f"protocol version {version} meets version {VERSION}; use one release"
             )
-        message: Message = _validator(name).validate_python(fields)
+        decoder, rows = _decoder(kind := _TYPES[name])
+        fields = decoder.decode(packed)
+        message: Message = kind(*map(Columns, rows, fields)) if rows else fields
     except VersionError:
         raise
-    except ValidationError as error:
-        raise WireError(f"malformed {name}: {error.errors()[0]['msg']}") from None
-    except (ValueError, TypeError, KeyError) as error:
-        raise WireError(f"malformed message: {error!r:.100}") from None
+    except (ValueError, KeyError, RecursionError) as error:
+        raise WireError(f"malformed message: {error!r:.200}") from None
     return message
 
 
 @cache
-def _validator(name: str) -> TypeAdapter[Any]:
-    return TypeAdapter(_TYPES[name], config=ConfigDict(allow_inf_nan=False))
+def _decoder(kind: Any) -> tuple[msgpack.Decoder[Any], list[Any]]:
+    """Also gives the kind of row in each field, for a message that is made of batches."""
+    rows = [get_args(f)[0] for f in kind.__annotations__.values() if get_origin(f) is Columns]
+    lists: Any = list
+    tuples: Any = tuple
+    batches = (
+        tuples[*(Annotated[lists[f], Meta(max_length=MOST_ROWS)] for f in r.__annotations__.values())]
+        for r in rows
+    )
+    return msgpack.Decoder(tuples[*batches] if rows else kind, strict=False), rows

@@ -40,16 +40,16 @@ def test_a_damaged_message_is_sound_or_refused(message, place, removed, inserted
 
 def grants(estimates, version=wire.VERSION):
     return msgpack.packb(
-        [version, "Grants", [[[0], [0], estimates, [1.0], [None], [[]], [True], [0]]]]
+        [version, "Grants", [[[0], [0], estimates, [1.0], [None], [[]], [1], [0]]]]
     )
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"\x91" * 100_000, "StackError"),
-        (b"\xdd\xff\xff\xff\xff", "max_array_len"),
-        (grants([float("nan")]), "finite number"),
+        (msgpack.packb([wire.VERSION, "End", 0])[:-1] + b"\x91" * 100_000, "Recursion"),
+        (grants([0.0] * (wire.MOST_ROWS + 1)), "length <= 65536"),
+        (grants([float("nan")]), "Expected `float` >="),
         (grants([0.0, 0.0]), "columns differ in length"),
         (grants([0.0], wire.VERSION - 1), "use one release"),
     ],

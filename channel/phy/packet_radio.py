@@ -55,7 +55,7 @@ class PacketRadio(Phy):
         return np.ones(len(frames)), np.zeros_like(frames)
 
     def brief(self, journey: Journey, budget: float | None) -> tuple[int, float | None]:
-        return False, None
+        return 0, None
 
     @staticmethod
     def observe(batch: Columns[Sent]) -> Columns[Segment]:

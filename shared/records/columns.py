@@ -9,7 +9,7 @@ Frames = dict[str, NDArray[Any]]
 
 
 class Column(NamedTuple):
-    """`kind` is str, int or float, and a float is written to `places` decimals.
+    """`kind` is str, int, float or bool, and a float is written to `places` decimals.
 
     The channel sends the attribute of a frame's `Journey` that has the column's name, unless
     the edge's scorer fills it in. A column that is not `stored` feeds only the summary.
@@ -53,7 +53,7 @@ COLUMNS = {
     "ssim": Column(float, 4, by_edge=True),
     "payload_bytes": Column(float),
     "papr_db": Column(float, 2),
-    "capped": Column(int, stored=False),
+    "capped": Column(bool, stored=False),
     # For a delivered frame, what the calibration images score: with no channel, and at the SINR
     # that it met with the longest length and with its own. NaN where the scheme has no table.
     "clean_accuracy": Column(float, by_edge=True, stored=False),

@@ -2,11 +2,12 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +17,10 @@ from shared.records.columns import FIRST_COLUMNS, STAND_INS, STORED, Column, Fra
 FRAMES = "frames.csv"
 HEADER = ",".join(STORED).encode() + b"\n"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+# Rows are spelt as JSON, many times faster than by `repr`, and then lose their brackets and nulls.
+# Meanwhile, bytes that UTF-8 never uses stand in for those characters within a cell.
+_SYNTAX, _STAND_INS = b"[]nul", b"\xf8\xf9\xfa\xfb\xfc"
+_HIDE, _REVEAL = bytes.maketrans(_SYNTAX, _STAND_INS), bytes.maketrans(_STAND_INS, _SYNTAX)
 
 
 def as_cell(text: str) -> str:
@@ -25,18 +30,24 @@ def as_cell(text: str) -> str:
 
 
 @lru_cache(maxsize=2**16)
-def _quoted(text: str) -> str:
-    cell = as_cell(text)
-    return '"' + cell.replace('"', '""') + '"' if re.search('[,"\r\n]', cell) else cell
+def _spelt(value: str | float) -> msgspec.Raw:
+    cell = as_cell(value) if isinstance(value, str) else repr(value)
+    cell = '"' + cell.replace('"', '""') + '"' if re.search('[,"\r\n]', cell) else cell
+    return msgspec.Raw(cell.encode().translate(_HIDE))
 
 
-def _cells(values: NDArray[Any], column: Column) -> list[str]:
+def _cells(values: NDArray[Any], column: Column) -> Iterable[object]:
     if column.kind is str:
-        return list(map(_quoted, values.tolist()))
-    # Most columns repeat a few values, and spelling a number is the dear part.
-    distinct, places = np.unique(values.round(column.places), return_inverse=True)
-    spelt = [repr(value) if value == value else "" for value in distinct.tolist()]
-    return np.array(spelt, dtype=object)[places].tolist()  # type: ignore[no-any-return]
+        return map(_spelt, values.tolist())
+    if values.dtype.kind != "f":
+        return values.tolist()  # type: ignore[no-any-return]
+    sizes = np.abs(values := values.round(column.places))
+    # Python spells these with an exponent, and JSON otherwise.
+    if len(odd := np.flatnonzero((sizes > 0) & (sizes < 1e-4) | (sizes >= 1e16))):
+        distinct, places = np.unique(values[odd], return_inverse=True)
+        values = values.astype(object)
+        values[odd] = np.fromiter(map(_spelt, distinct.tolist()), object)[places]
+    return values.tolist()  # type: ignore[no-any-return]
 
 
 class FrameLog:
@@ -50,7 +61,8 @@ class FrameLog:
     def append(self, frames: Frames) -> None:
         """Write at least one row."""
         cells = [_cells(frames[name], column) for name, column in STORED.items()]
-        self._write("\n".join(map(",".join, zip(*cells, strict=True))).encode() + b"\n")
+        lines = msgspec.json.Encoder().encode_lines(zip(*cells, strict=True))
+        self._write(lines.translate(_REVEAL, delete=_SYNTAX))
 
     def _write(self, lines: bytes) -> None:
         content, good = memoryview(lines), self._file.tell()
