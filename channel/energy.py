@@ -36,6 +36,8 @@ class Power:
 
     def idle_until(self, time_s: float) -> float:
         """Pay for the time since the last call, up to the node's end."""
-        elapsed_s = max(0.0, min(time_s, self._end_s) - self._idle_since_s)
+        elapsed_s = (time_s if time_s < self._end_s else self._end_s) - self._idle_since_s
+        if elapsed_s <= 0:
+            return 0.0
         self._idle_since_s += elapsed_s
         return self.draw(self._idle_w * elapsed_s)

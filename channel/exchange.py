@@ -4,12 +4,15 @@ The records must not depend on when messages come. So whatever needs a reply lea
 here, and the clock takes no further step until the reply has come and the callback has run.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import chain, compress
+from operator import countOf
 from typing import Any
 
 import numpy as np
 
+from channel.journey import Journey, recorded
 from channel.phy import packets
 from channel.phy.base import Phy, Sent
 from shared import wire
@@ -56,7 +59,7 @@ class Exchange:
         self.rejected_frames = 0
         self.full = False  # whether there is a whole batch to deliver
         self._granted: set[Key] = set()
-        self._sent: dict[type[Phy], list[tuple[Any, ...]]] = {}
+        self._sent: dict[type[Phy], list[tuple[Any, ...]]] = defaultdict(list)
         self._order: list[type[Phy]] = []
         self._outcomes: list[tuple[Any, ...]] = []
         self._bytes = 0
@@ -76,15 +79,14 @@ class Exchange:
 
     def put_frames(self, message: Frames) -> int:
         """Take a sensor's reply. Returns how many of its frames nobody asked for."""
-        frames = message.frames.rows()
+        frames, keys = message.frames.rows(), zip(*message.frames.columns[:2], strict=True)
+        sound = _soundness(frames, self.byte_nodes)
         replies = {
-            frame[:2]: frame
-            if (not frame.ends if frame.node in self.byte_nodes else sound)
-            else "rejected"
-            for frame, sound in zip(frames, _soundness(frames), strict=True)
-            if frame[:2] in self._granted
+            key: frame if is_sound else "rejected"
+            for key, frame, is_sound in zip(keys, frames, sound, strict=True)
+            if key in self._granted
         }
-        self.rejected_frames += sum(isinstance(reply, str) for reply in replies.values())
+        self.rejected_frames += 0 if all(sound) else countOf(replies.values(), "rejected")
         self._granted.difference_update(replies)
         self.frames.put(replies)
         return len(frames) - len(replies)
@@ -102,15 +104,16 @@ class Exchange:
 
     def deliver(self, phy: type[Phy], *sent: Any) -> None:
         """Pass a segment on to the edge, with the fields of a `Sent`."""
-        self._sent.setdefault(phy, []).append(sent)
+        self._sent[phy].append(sent)
         self._order.append(phy)
         self._bytes += len(sent[2]) + 512
         self.full |= self._bytes >= BATCH_BYTES
 
-    def record(self, node: int, values: tuple[Any, ...]) -> None:
-        """A frame is over. `values` are the channel's columns of the records."""
-        self._outcomes.append((node, len(self._order), *values))
-        self.full |= len(self._outcomes) >= BATCH_EVENTS
+    def record(self, node: int, journey: Journey) -> None:
+        """A frame is over."""
+        self._outcomes.append((node, len(self._order)) + recorded(journey))  # noqa: RUF005
+        if len(self._outcomes) >= BATCH_EVENTS:
+            self.full = True
 
     def take_grants(self) -> Grants | None:
         """Those that have not gone out yet."""
@@ -121,29 +124,32 @@ class Exchange:
         """All that has happened since the last call, as the edge observes it."""
         if not self.pending:
             return None
-        observed = {
-            phy: zip(*phy.observe(Columns.of(Sent, sent)).columns, strict=True)
-            for phy, sent in self._sent.items()
-        }
-        segments = Columns.of(Segment, (next(observed[phy]) for phy in self._order))
+        batches = {phy: phy.observe(Columns.of(Sent, sent)) for phy, sent in self._sent.items()}
+        if len(batches) == 1:
+            (segments,) = batches.values()
+        else:
+            observed = {phy: iter(batch.rows()) for phy, batch in batches.items()}
+            segments = Columns.of(Segment, (next(observed[phy]) for phy in self._order))
         message = Deliveries(segments, Columns.of(Outcome, self._outcomes))
-        self._sent, self._order, self._outcomes, self._bytes, self.full = {}, [], [], 0, False
+        self._order, self._outcomes, self._bytes, self.full = [], [], 0, False
+        self._sent.clear()
         return message
 
 
-def _soundness(frames: list[Frame]) -> list[bool]:
+def _soundness(frames: list[Frame], byte_nodes: set[int]) -> list[bool]:
     """Whether each one's lengths agree, and every segment is finite and within the power limit."""
-    sound = np.array([_fits(frame) for frame in frames], dtype=bool)
-    checked = sound & np.array([not frame.packet for frame in frames], dtype=bool)
+    sound = np.array([not f.ends if f.node in byte_nodes else _fits(f) for f in frames], dtype=bool)
+    checked = sound & np.array([not f.packet and len(f.ends) > 0 for f in frames], dtype=bool)
     if fitting := list(compress(frames, checked.tolist())):
-        rounds = [len(frame.ends) for frame in fitting]
-        starts = np.cumsum([0, *(frame.ends[-1] for frame in fitting[:-1])]).repeat(rounds)
-        ends = starts + np.fromiter(chain.from_iterable(frame.ends for frame in fitting), int)
+        own = [frame.ends for frame in fitting]
+        rounds, ends = np.fromiter(map(len, own), int), np.fromiter(chain.from_iterable(own), int)
+        firsts = rounds.cumsum() - rounds
         sizes = np.diff(ends, prepend=0)
+        sizes[firsts] = ends[firsts]
         parts = np.frombuffer(b"".join([frame.symbols for frame in fitting]), dtype="<f4")
         with np.errstate(all="ignore"):
-            within = np.add.reduceat(parts * parts, 2 * (ends - sizes)) <= 1.01 * sizes
-        sound[checked] = np.logical_and.reduceat(within, np.cumsum([0, *rounds[:-1]]))
+            within = np.add.reduceat(parts * parts, 2 * (sizes.cumsum() - sizes)) <= 1.01 * sizes
+        sound[checked] = np.logical_and.reduceat(within, firsts)
     return sound.tolist()  # type: ignore[no-any-return]
 
 

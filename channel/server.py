@@ -1,7 +1,7 @@
 """The channel's process: gather the peers, run the clock between them, and see them off."""
 
 import math
-from collections import defaultdict
+from itertools import compress
 
 from channel.deployment import Deployment
 from channel.hub import Hub
@@ -89,11 +89,11 @@ class Server:
                 )
 
     def _send_grants(self, message: Grants) -> None:
-        by_peer = defaultdict(list)
-        for grant in zip(*message.grants.columns, strict=True):
-            by_peer[self._owner[grant[0]]].append(grant)
-        for peer, own in by_peer.items():
-            self._hub.send(peer, Grants(Columns.of(Grant, own)))
+        peers = list(map(self._owner.__getitem__, message.grants["node"]))
+        for peer in dict.fromkeys(peers):
+            own = list(map(peer.__eq__, peers))
+            columns = [list(compress(column, own)) for column in message.grants.columns]
+            self._hub.send(peer, Grants(Columns(Grant, columns)))
 
     def _listen(self, wait_s: float) -> None:
         self._lifeline.check()

@@ -4,12 +4,13 @@ import math
 from collections import deque
 from collections.abc import Generator
 from itertools import islice
+from typing import Any
 
 import simpy
 
 from channel.deployment import Propagation
 from channel.energy import Power
-from channel.journey import Journey, recorded
+from channel.journey import Journey
 from channel.phy.base import Phy, World
 from channel.schedule import schedule
 from shared.plugins import Plugins
@@ -31,13 +32,11 @@ class Station:
         self._spare_s = scenario.duration_s - node.group.join_s  # of the radio's time
         self._estimate_db: float | None = None
         self._overhead = 0.0  # channel uses beside the payload, of late
-        self._plan = schedule(self._phy)
+        self._plan, self._sending = schedule(self._phy), self._send_queue()
 
     def start(self, window: int) -> None:
         """Keep `window` frames granted ahead of the clock from now on."""
         self._ahead = deque(map(self._grant, islice(self._plan, window)))
-        self._woken = self._clock.event()
-        self._clock.process(self._send_queue())
         self._await_frame()
 
     def _grant(self, journey: Journey) -> Journey:
@@ -54,17 +53,20 @@ class Station:
         readings, budget = phy.brief(journey, budget)
         self._estimate_db = journey.snr_estimate_db if readings else self._estimate_db
         journey.granted, journey.snr_estimate_db = True, self._estimate_db
-        reports, phy.reports = phy.reports[:1024], phy.reports[1024:]
-        estimate = self._estimate_db or 0.0, journey.correlation
+        reports = phy.reports[:1024]
+        del phy.reports[:1024]
         self._exchange.grant(
-            self._index, journey.frame, *estimate, budget, reports, readings, phy.mode
-        )
+            self._index, journey.frame, self._estimate_db or 0.0, journey.correlation, budget,
+            reports, readings, phy.mode,
+        )  # fmt: skip
         return journey
 
     def _await_frame(self) -> None:
         if self._ahead:
             wait_s = self._ahead[0].time_s - self._clock.now
-            simpy.Timeout(self._clock, max(0.0, wait_s)).callbacks.append(self._fall_due)
+            simpy.Timeout(self._clock, wait_s if wait_s > 0 else 0.0).callbacks.append(
+                self._fall_due
+            )
 
     def _fall_due(self, _: simpy.Event) -> None:
         if later := next(self._plan, None):
@@ -80,12 +82,15 @@ class Station:
         journey.idle_energy_j = power.idle_until(journey.time_s)
         if journey.time_s >= self._fail_s:
             return self._finish(journey, "failed")
-        extra_macs = 0 if isinstance(reply, str) else reply.extra_macs
+        extra_macs = 0
+        if not isinstance(reply, str):
+            extra_macs, journey.payload_bytes = (
+                reply.extra_macs,
+                None if reply.ends else len(reply.symbols),
+            )
         journey.compute_energy_j = power.draw(power.compute_j + extra_macs * power.mac_j)
-        if not isinstance(reply, str) and not reply.ends:
-            journey.payload_bytes = len(reply.symbols)
         wake_j = power.wake_j * (journey.payload_bytes != 0)
-        journey.radio_energy_j = power.draw(wake_j + power.beacon_j * bool(journey.briefing_uses))
+        journey.radio_energy_j = power.draw(wake_j + power.beacon_j * (journey.briefing_uses > 0))
         if power.flat:
             return self._finish(journey, "battery")
         if isinstance(reply, str):
@@ -101,27 +106,35 @@ class Station:
             return self._finish(journey, self._phy.overflow)
         self._queue.append((journey, reply))
         if len(self._queue) == 1:
-            self._woken.succeed()
+            self._resume(None)
         return None
 
-    def _send_queue(self) -> Generator[simpy.Event, None, None]:
+    def _resume(self, event: simpy.Event | None) -> None:
+        """As `simpy.Process` does, but for two events fewer: one to start, and one to end."""
+        while awaited := self._sending.send(event and event.value):
+            if (event := awaited).callbacks is not None:
+                return awaited.callbacks.append(self._resume)
+        return None
+
+    def _send_queue(self) -> Generator[simpy.Event | None, Any, None]:
+        """Yields None once the queue is empty."""
+        clock, medium, queue = self._clock, self._medium, self._queue
         while True:
-            yield self._woken
-            self._woken = simpy.Event(self._clock)
-            while self._queue:
-                journey, frame = self._queue[0]
-                began_s, status = self._clock.now, "backlog"
-                # Queues drain after the run's end, but not for so long that they hide an overload.
-                if self._spare_s > 0 and self._medium.spare_s > 0:
-                    if frame.extra_macs:
-                        yield simpy.Timeout(self._clock, frame.extra_macs * self._power.mac_s)
-                    status = yield from self._phy.send(journey, frame)
-                if journey.rounds and self._medium.budgets:
-                    overhead = journey.channel_uses - frame.ends[0]
-                    self._overhead += (overhead - self._overhead) / OVERHEAD_MEMORY_FRAMES
-                self._spare_s -= self._clock.now - began_s
-                self._queue.popleft()
-                self._finish(journey, status)
+            journey, frame = queue[0]
+            began_s, status = clock.now, "backlog"
+            # Queues drain after the run's end, but not for so long that they hide an overload.
+            if self._spare_s > 0 and medium.spare_s > 0:
+                if frame.extra_macs:
+                    yield simpy.Timeout(clock, frame.extra_macs * self._power.mac_s)
+                status = yield from self._phy.send(journey, frame)
+            if journey.rounds and medium.budgets:
+                overhead = journey.channel_uses - frame.ends[0]
+                self._overhead += (overhead - self._overhead) / OVERHEAD_MEMORY_FRAMES
+            self._spare_s -= clock.now - began_s
+            queue.popleft()
+            self._finish(journey, status)
+            if not queue:
+                yield None
 
     def _finish(self, journey: Journey, status: str) -> None:
         journey.status = status
@@ -132,4 +145,4 @@ class Station:
             self._phy.reports.append((journey.frame, None))
         if not self._ahead and not self._queue:
             journey.idle_energy_j += self._power.idle_until(math.inf)
-        self._exchange.record(self._index, recorded(journey))
+        self._exchange.record(self._index, journey)

@@ -1,7 +1,8 @@
 """The edge's role, without sockets: deliveries in, answers out, and rows to the records."""
 
-from collections import deque
+from bisect import bisect_right
 from collections.abc import Callable
+from itertools import compress, count, islice
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,8 @@ from shared.records.tally import Tally
 from shared.schemes.base import Verdict
 from shared.wire import Answers, Deliveries, Outcome, Ready
 
-LEAST_ROWS = 256
+# Rows wait for more, since scoring a batch of any size costs as much as a hundred frames.
+LEAST_ROWS, LEAST_PICTURES = 2048, 256
 
 
 class Edge:
@@ -52,7 +54,9 @@ class Edge:
             },
             "notes": [*notes, *workload.notes],
         }
-        self._outcomes: list[tuple[Any, ...]] = []
+        self._outcomes: list[Columns[Outcome]] = []
+        pictures = any(scheme.gives_pictures for scheme in self._receiver.schemes.values())
+        self._least = LEAST_PICTURES if pictures else LEAST_ROWS
         self._closed: list[tuple[Verdict, float | None]] = []
         self.ready = Ready(workload.bundle.fingerprint, workload.fingerprint)
 
@@ -67,42 +71,26 @@ class Edge:
 
     def handle(self, deliveries: Deliveries) -> Answers:
         """Decode as a batch, but decide in the order of events, so batching changes nothing."""
-        receiver, segments, outcomes = (
-            self._receiver,
-            deliveries.segments.rows(),
-            deliveries.outcomes,
-        )
-        receiver.decode(segments)
-        asking = deque((place, segment) for place, segment in enumerate(segments) if segment.asks)
-        answers, closed = [], []
-
-        def answer(before: int) -> None:
-            while asking and asking[0][0] < before:
-                _, segment = asking.popleft()
-                answers.append((segment.node, segment.frame, receiver.wants_more(segment)))
-
-        for node, frame, after in zip(
-            outcomes["node"], outcomes["frame"], outcomes["after"], strict=True
-        ):
-            answer(after)
-            closed.append(receiver.close(node, frame))
-        answer(len(segments))
-        if closed:
-            self._keep(outcomes, closed)
-        return Answers(answers)
-
-    def _keep(self, outcomes: Columns[Outcome], closed: list[tuple[Verdict, float | None]]) -> None:
-        """Small batches wait for more, since scoring one costs as much as a hundred frames."""
-        self._outcomes += zip(*outcomes.columns, strict=True)
-        self._closed += closed
-        if len(self._closed) >= LEAST_ROWS:
+        receiver, outcomes, answers = self._receiver, deliveries.outcomes, []
+        receiver.decode(segments := deliveries.segments.rows())
+        ended, closed = zip(outcomes["node"], outcomes["frame"], strict=True), 0
+        for place in compress(count(), deliveries.segments["asks"]):
+            due = bisect_right(outcomes["after"], place, closed)
+            self._closed += map(receiver.close, islice(ended, due - closed))
+            answers.append((*segments[place][:2], receiver.wants_more(segments[place])))
+            closed = due
+        self._closed += map(receiver.close, ended)
+        if len(outcomes):
+            self._outcomes.append(outcomes)
+        if len(self._closed) >= self._least:
             self.flush()
+        return Answers(answers)
 
     def flush(self) -> None:
         """Score and write the frames that have ended."""
         outcomes, closed, self._outcomes, self._closed = self._outcomes, self._closed, [], []
         if closed:
-            frames = self._scorer.score(Columns.of(Outcome, outcomes), closed)
+            frames = self._scorer.score(Columns.joined(outcomes), closed)
             self._log.append(frames)
             self._album.keep(frames, (verdict for verdict, _ in closed))
             self.tally.add(frames)

@@ -1,6 +1,7 @@
 """From received segments to verdicts. Nothing here sees a label or an image's identity."""
 
 from itertools import repeat
+from operator import itemgetter
 
 from edge_receiver.policies import EdgePolicy
 from shared.bundle import Bundle
@@ -37,19 +38,20 @@ class Receiver:
 
     def decode(self, segments: list[Segment]) -> None:
         """Take in segments, of which no two belong to one frame, and decode their frames."""
-        frames = []
+        frames, keys = [], []
         for segment in segments:
             if (key := segment[:2]) not in self._settled:
-                frames.append([*self._rounds.get(key, ()), segment])
+                frames.append([*self._rounds[key], segment] if key in self._rounds else [segment])
+                keys.append(key)
                 if segment.asks:
                     self._rounds[key] = frames[-1]
-        for scheme, places in self.schemes.batches(frame[0].node for frame in frames).items():
+        for scheme, places in self.schemes.batches(map(itemgetter(0), keys)).items():
             arrivals = Arrivals([frames[place] for place in places])
-            snrs = arrivals.next_snr().tolist() if self._rounds else repeat(0.0)
-            keys = (frame[0][:2] for frame in arrivals.frames)
-            self._verdicts.update(
-                zip(keys, zip(scheme.receive(arrivals), snrs, strict=False), strict=True)
-            )
+            verdicts = scheme.receive(arrivals)
+            needed = self._rounds and any(verdict.snr is None for verdict in verdicts)
+            snrs = arrivals.next_snr().tolist() if needed else repeat(0.0)
+            heard = zip(verdicts, snrs, strict=False)
+            self._verdicts.update(zip(map(keys.__getitem__, places), heard, strict=True))
 
     def wants_more(self, segment: Segment) -> bool:
         """The answer to a segment that asks."""
@@ -61,9 +63,10 @@ class Receiver:
             self._settled.add(key)
         return False
 
-    def close(self, node: int, frame: int) -> tuple[Verdict, float | None]:
+    def close(self, key: Key) -> tuple[Verdict, float | None]:
         """A frame is over. Returns its verdict, and the edge's forecast if it steers by one."""
-        verdict, _ = self._verdicts.pop(key := (node, frame), (_NOTHING, 0.0))
-        if self._rounds.pop(key, None):
+        verdict, _ = self._verdicts.pop(key, (_NOTHING, 0.0))
+        if key in self._rounds:
+            del self._rounds[key]
             self._settled.discard(key)
-        return verdict, self._policies[node].close(verdict)
+        return verdict, self._policies[key[0]].close(verdict)

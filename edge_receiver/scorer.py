@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,10 @@ class Scorer:
 
     def __init__(self, scenario: Scenario, workload: Workload, schemes: Schemes) -> None:
         self._workload, self._schemes, nodes = workload, schemes, scenario.expand()
-        self._pages = [Framing(node, schemes[node.index], scenario).page for node in nodes]
+        pages = [Framing(node, schemes[node.index], scenario).page for node in nodes]
+        # Nodes that are alike in scheme and framing share a page, and are looked up together.
+        _, firsts, self._page_of = np.unique(list(map(id, pages)), True, True)
+        self._pages = [(pages[first], schemes[first].lengths) for first in firsts.tolist()]
         self._source, self._full_length = Source(scenario, workload), workload.bundle.full_length
         self._nodes = np.array([node.name for node in scenario.expand()], dtype=object)
         self._images = np.array(workload.names, dtype=object)
@@ -50,10 +52,11 @@ class Scorer:
             for name, column in COLUMNS.items()
             if not column.by_edge
         }
+        nodes = outcomes.array("node", int)
         answers, forecasts = zip(*closed, strict=True)
         verdicts = self._server.serve(frames, answers)
         images = self._source.images(outcomes["node"], outcomes["frame"])
-        schemes = [self._schemes[node] for node in outcomes["node"]]
+        schemes = list(map(self._schemes.__getitem__, outcomes["node"]))
         for task in self._tasks:
             frames |= task.score(images, verdicts, schemes)
         empty = [verdict.prediction is None and verdict.picture is None for verdict in verdicts]
@@ -61,17 +64,17 @@ class Scorer:
         frames["status"][undecoded], frames["latency_s"][undecoded] = "decode_failed", np.nan
         if self._defaults is not None:  # the edge cannot tell a lost packet from silence
             unheard = frames["prediction"] == ""
-            frames["prediction"][unheard] = self._defaults[outcomes.array("node", int)[unheard]]
+            frames["prediction"][unheard] = self._defaults[nodes[unheard]]
             frames["correct"] = (frames["prediction"] == frames["label"]).astype(int)
         own = np.array(forecasts, dtype=float)
         np.copyto(frames["predicted_accuracy"], own, where=~np.isnan(own))
-        frames["predicted_accuracy"][self._in_db[outcomes.array("node", int)]] = np.nan
+        frames["predicted_accuracy"][self._in_db[nodes]] = np.nan
         return (
             frames
-            | self._calibrated(outcomes["node"], frames)
+            | self._calibrated(nodes, frames)
             | {
                 "group": self._groups[images],
-                "node": self._nodes[outcomes.array("node", int)],
+                "node": self._nodes[nodes],
                 "image": self._images[images],
                 "cr": frames["symbols"] / self._full_length,
             }
@@ -83,20 +86,20 @@ class Scorer:
         _, firsts, groups = np.unique(self._workload.groups, return_index=True, return_inverse=True)
         return self._images[firsts[groups]]
 
-    def _calibrated(self, nodes: Sequence[int], frames: Frames) -> Frames:
+    def _calibrated(self, nodes: NDArray[np.int64], frames: Frames) -> Frames:
         """What the calibration images would have scored in place of each delivered frame."""
         delivered, (best, expected) = (
             frames["status"] == "delivered",
             np.full((2, len(nodes)), np.nan),
         )
         rows = np.nan_to_num(frames["sinr_db"] - SNR_GRID_DB[0]).round().astype(int)
-        for scheme, places in self._schemes.batches(nodes).items():
-            if scheme.lengths:
-                pages = [self._pages[nodes[place]] for place in places]
-                row = rows[places].clip(0, len(SNR_GRID_DB) - 1).tolist()
-                column = np.searchsorted(scheme.lengths[:-1], frames["symbols"][places]).tolist()
-                best[places] = list(map(np.ndarray.item, pages, row, repeat(-1)))
-                expected[places] = list(map(np.ndarray.item, pages, row, column))
+        rows, pages = rows.clip(0, len(SNR_GRID_DB) - 1), self._page_of[nodes]
+        for index in np.unique(pages).tolist():
+            page, lengths = self._pages[index]
+            if lengths:
+                places = np.flatnonzero(pages == index)
+                columns = np.searchsorted(lengths[:-1], frames["symbols"][places])
+                best[places], expected[places] = page[rows[places], -1], page[rows[places], columns]
         return {
             "clean_accuracy": delivered * self._workload.bundle.table.clean_accuracy,
             "best_accuracy": np.where(delivered, best, 0),

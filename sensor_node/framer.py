@@ -7,10 +7,11 @@ from sensor_node.policies import Choice
 from shared.config.schema.network import MediumSpec
 from shared.control import best_symbols
 from shared.errors import InputError
-from shared.schemes.base import Payload
 from shared.schemes.framing import Framing
 from shared.signals import Floats
-from shared.wire import Grant
+
+# The fields of a `Frame` that a `Framer` fills in.
+FRAMED = "pilots header_bits header_symbols window announcement_bits announcement_symbols".split()  # noqa: SIM905
 
 
 class Framer:
@@ -23,20 +24,16 @@ class Framer:
         self._length = 0
 
     def frame(
-        self,
-        grant: Grant,
-        choice: Choice,
-        payload: Payload,
-        ends: list[int],
-        symbols: bytes,
-        belief: Floats,
-        peak_db: float | None,
+        self, choice: Choice, ends: list[int], extra: bytes, pilots: int, belief: Floats
     ) -> tuple[Any, ...]:
-        """The fields of a `Frame`. `belief` is the chance of each SNR in `SNR_GRID_DB`."""
+        """The `FRAMED` fields, given the payload's own `extra` header and `pilots`.
+
+        `belief` is the chance of each SNR in `SNR_GRID_DB`.
+        """
         framing, plan = self._framing, choice.plan
         if (plan is not None) != framing.holds:
             raise InputError("a choice names a plan only under `replan`, and then every one does.")
-        bits, window = framing.header(ends, payload.header)
+        bits, window = framing.header(ends, extra)
         if framing.is_agreed:
             self._length = choice.symbols or self._length or ends[-1]
             if ends[-1] != self._length:
@@ -48,14 +45,8 @@ class Framer:
             told = bits + framing.plan_bits
             self._plan, self._announcement = plan, (told, self._symbols(told, belief, ends[0]))
         header = bits and self._symbols(bits, belief, ends[0])
-        predicted = choice.predicted_accuracy
-        pilots = [payload.pilots] * len(ends) if payload.pilots else framing.pilots(ends)
-        return (
-            grant.node, grant.frame, symbols, ends, payload.header,
-            None if predicted is None or math.isnan(predicted) else float(predicted),
-            choice.capped, pilots, bits, header, plan,
-            *self._announcement, window, int(payload.extra_macs), payload.packet, peak_db,
-        )  # fmt: skip
+        each = [pilots] * len(ends) if pilots else framing.pilots(ends)
+        return (each, bits, header, window) + self._announcement  # noqa: RUF005
 
     def _symbols(self, bits: int, belief: Floats, length: int) -> int:
         # A code with a gap needs that much more energy, which is a length where the SNR is low.

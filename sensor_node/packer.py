@@ -1,14 +1,13 @@
 """The sensor's work for nodes on packet radios: offer, pick, and pack the bytes."""
 
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 
 from sensor_node.picking import Context, Picker
 from sensor_node.stakes import Stakes, relevant_table
 from sensor_node.tariff import Tariff
-from shared.columns import Columns
+from shared.columns import Columns, or_none
 from shared.config.schema.scenario import Node, Scenario
 from shared.data.camera import Camera
 from shared.errors import InputError, blaming
@@ -72,13 +71,13 @@ class Packer:
             raise InputError(
                 f"{name} made a payload of {size:,} bytes, over the limit of {MAX_PAYLOAD_BYTES:,}."
             )
-        given: dict[str, list[Any]] = {
-            "node": [grant.node for grant in grants],
-            "frame": [grant.frame for grant in grants],
-            "symbols": payloads,
-            "predicted_accuracy": [p if p == p else None for p in predicted.tolist()],
-            "capped": [pick.capped for pick in picks],
-            "extra_macs": [macs[entry] for entry in entries],
-        }
-        blank = Frame(0, 0, b"", [], b"", None)._asdict()
-        return Frames(Columns(Frame, [given.get(f) or [blank[f]] * shape[0] for f in blank]))
+        frames = Columns.named(
+            Frame,
+            node=[grant.node for grant in grants],
+            frame=[grant.frame for grant in grants],
+            symbols=payloads,
+            predicted_accuracy=or_none(predicted),
+            capped=[pick.capped for pick in picks],
+            extra_macs=[macs[entry] for entry in entries],
+        )
+        return Frames(frames)

@@ -22,6 +22,7 @@ STEADY = (0.5, 0.3)  # the prior's weight and the repayment, for long plans on a
 MEMORY_FRAMES = 8000
 
 _LOG_PRICES = np.log(PRIOR_PRICE / PRICES.astype(float)).tolist()
+_LAST = len(PRICES) - 1
 
 
 class Pricer:
@@ -51,22 +52,26 @@ class Pricer:
             self.debt += self.lost
             self._ease, self._ease_variance = self._ease / 2, self._ease_variance / 4
         self._sums += accuracies
-        self._frames += 1
-        self._ease += ease
+        frames = self._frames = self._frames + 1
+        eases = self._ease = self._ease + ease
         self._ease_variance += ease * ease
-        spread, weight = self._ease_variance**0.5, 1 / (self._frames + PRIOR_FRAMES)
-        unforeseen = self.lost - self._ease + min(max(self._ease, -spread), spread)
+        spread, weight = self._ease_variance**0.5, 1 / (frames + PRIOR_FRAMES)
+        usual = spread if eases > spread else -spread if eases < -spread else eases
+        unforeseen = self.lost - eases + usual
         needed = self.aim + (unforeseen + self._repayment * (self.debt + unforeseen)) * weight
 
-        def excess(place: int) -> float:
-            prior: float = self._prior_weight * weight * _LOG_PRICES[place]
-            return self._sums.item(place) / self._frames + prior - needed
-
         # The price moves little from frame to frame, so walk from the last one.
-        place = self._place
-        while (above := excess(place)) < 0 and place < len(PRICES) - 1:
-            place += 1
-        while (below := excess(place - 1)) >= 0 and place > 1:
-            place, above = place - 1, below
-        self._place = place
-        return place, min(max(above / max(above - below, 1e-12), 0.0), 1.0)
+        sums, prior, place = self._sums.item, self._prior_weight * weight, self._place
+        rising = True
+        while True:
+            above = sums(place) / frames + prior * _LOG_PRICES[place] - needed
+            below = sums(place - 1) / frames + prior * _LOG_PRICES[place - 1] - needed
+            if above < 0 and rising and place < _LAST:
+                place += 1
+            elif below >= 0 and place > 1:
+                place, rising = place - 1, False
+            else:
+                break
+        self._place, gap = place, above - below
+        share = above / (gap if gap > 1e-12 else 1e-12)
+        return place, 0.0 if share < 0.0 else 1.0 if share > 1.0 else share

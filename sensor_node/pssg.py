@@ -17,6 +17,7 @@ from sensor_node.holding import Holder
 from sensor_node.policies import Choice, Context, Policy
 from sensor_node.pricing import PRICES, Pricer
 from sensor_node.stakes import Weigh
+from shared.columns import new_row
 from shared.config.schema import methods
 from shared.schemes.framing import PLAN_STEPS
 from shared.signals import Floats
@@ -60,8 +61,8 @@ class Pssg(Policy):
             else:  # the edge must be able to follow a plan, so its lengths ignore the images
                 page = context.table.astype(np.float32) * loss
                 curves[own] = (beliefs[own, None] @ page)[:, 0] + eases[own, None]
-        best = (curves[:, None] - _costs(tuple(context.lengths))).argmax(2)
-        accuracies = np.take_along_axis(curves, best, 1) - eases[:, None]
+        best = _best_by_price(curves, context.lengths)
+        accuracies = _at(curves, best) - eases[:, None]
         return list(map(cls._choose, policies, grants, curves, best, accuracies, eases.tolist()))
 
     @classmethod
@@ -85,8 +86,8 @@ class Pssg(Policy):
         losses = np.array([policy.context.pilot_loss for policy in policies])
         worth = weigh((beliefs[:, None] @ (chances * losses))[:, 0])
         curves = worth.values - (worth.weights * [policy._aim for policy in policies])[:, None]
-        best = (curves[:, None] - _costs(tuple(context.lengths))).argmax(2)
-        scores = np.take_along_axis(curves, best, 1)
+        best = _best_by_price(curves, context.lengths)
+        scores = _at(curves, best)
         choices = []
         for row, (policy, grant) in enumerate(zip(policies, grants, strict=True)):
             policy._weight += (worth.weights.item(row) - policy._weight) / (grant.frame + 1)
@@ -106,19 +107,21 @@ class Pssg(Policy):
             place, share = pricer.solve(accuracies, ease)
             column = self._follow_plan(holder, grant, best[place - 1 : place + 1], share)
         else:
-            within = best
-            if (allowed := self._allowed_lengths(grant.budget_symbols)) <= best.item(-1):
+            within, budget = best, grant.budget_symbols
+            if budget is not None and (allowed := self._allowed_lengths(budget)) <= best.item(-1):
                 within = (curve[:allowed] - _costs(tuple(lengths))[:, :allowed]).argmax(1)
                 accuracies = curve[within] - ease
             place, share = pricer.solve(accuracies, ease)
             price = place - self._takes_turn(share)
             column = within.item(price)
-            self._capped = column < best.item(price)
-            self._allowance = max(0.0, self._allowance - lengths[column])
+            self._capped = within is not best and column < best.item(price)
+            if self._allowance:
+                self._allowance = max(0.0, self._allowance - lengths[column])
         predicted = curve.item(column)
         pricer.debt += pricer.aim - predicted + ease
         plan = holder.plan if holder else None
-        return Choice(lengths[column], min(max(predicted, 0.0), 1.0), (), self._capped, plan)
+        chance = 0.0 if predicted < 0.0 else 1.0 if predicted > 1.0 else predicted
+        return new_row(Choice, (lengths[column], chance, (), self._capped, plan))
 
     def _takes_turn(self, share: float) -> bool:
         """True for that share of the frames, evenly spread."""
@@ -139,13 +142,25 @@ class Pssg(Policy):
             self._carry = 0.5
         return int(holder.value) + self._takes_turn(holder.value % 1)
 
-    def _allowed_lengths(self, budget_symbols: float | None) -> int:
+    def _allowed_lengths(self, budget_symbols: float) -> int:
         """A token bucket: a frame may use what the last few left unspent."""
-        lengths = self.context.lengths
-        if budget_symbols is None:
-            return len(lengths)
         self._allowance = min(self._allowance + budget_symbols, BURST_FRAMES * budget_symbols)
-        return max(1, bisect.bisect_right(lengths, self._allowance))
+        return max(1, bisect.bisect_right(self.context.lengths, self._allowance))
+
+
+def _best_by_price(curves: Floats, lengths: list[int]) -> NDArray[np.int64]:
+    """From chances `[frames, lengths]` to the best column, as `[frames, prices]`.
+
+    This is `argmax`, in steps that run along the frames. On such short rows that is faster.
+    """
+    gains = np.ascontiguousarray(curves.T)[:, None] - _costs(tuple(lengths)).T[..., None].copy()
+    ranks = np.arange(len(lengths), dtype=np.min_scalar_type(len(lengths)))[::-1, None, None]
+    firsts = (~(gains < gains.max(0)) * ranks).max(0)
+    return np.ascontiguousarray(len(lengths) - 1 - firsts.T, np.int64)
+
+
+def _at(curves: Floats, columns: NDArray[np.int64]) -> Floats:
+    return curves.take(columns + np.arange(0, curves.size, curves.shape[1])[:, None])
 
 
 @cache

@@ -3,19 +3,19 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
-from operator import attrgetter
+from itertools import chain, compress, pairwise
+from operator import attrgetter, itemgetter, not_
 
 import numpy as np
 
-from sensor_node.framer import Framer
+from sensor_node.framer import FRAMED, Framer
 from sensor_node.holding import Holder
 from sensor_node.packer import Packer
 from sensor_node.policies import Choice, Context, Policy
 from sensor_node.stakes import relevant_table, stakes_of
 from shared.belief import Belief
 from shared.coding import CODES
-from shared.columns import Columns
+from shared.columns import Columns, or_none
 from shared.config.schema.scenario import Node, Scenario
 from shared.data.camera import Camera
 from shared.data.source import Source
@@ -114,71 +114,84 @@ class Sensor:
             return self._packer.capture(scheme, images, grants, stakes)
         menu = scheme.menu(self._camera, images, grants)
         choices = [Choice(0)] * len(grants)
-        beliefs = np.array([self._beliefs[grant.node].update(grant) for grant in grants])
+        beliefs = [self._beliefs[grant.node].update(grant) for grant in grants]
         if scheme.lengths:
             policies = [self._policies[grant.node] for grant in grants]
-            kind, given = type(policies[0]), (policies, grants, menu.chances, beliefs)
+            kind, given = type(policies[0]), (policies, grants, menu.chances, np.array(beliefs))
             if stakes and (weigh := stakes.given(scheme.odds(self._camera, images), scheme)):
                 choices = kind.choose_weighing(*given, weigh)
             else:
                 choices = kind.choose_each(*given)
             _check_choices(scheme, kind.__name__, choices)
-        payloads = menu.take([choice.symbols for choice in choices])
-        ends = [
-            [*map(int, choice.pauses or payload.pauses), _length(payload)]
-            for choice, payload in zip(choices, payloads, strict=True)
-        ]
+        chosen = Columns.of(Choice, choices)
+        payloads = Columns.of(Payload, menu.take(chosen["symbols"]))
+        ends, symbols, peaks_db = _on_air(payloads, chosen["pauses"])
         framers = [self._framers[grant.node] for grant in grants]
-        on_air = _on_air(payloads, ends)
-        parts = grants, choices, payloads, ends, on_air, beliefs, _peaks_db(payloads, on_air)
-        return Frames(Columns.of(Frame, map(Framer.frame, framers, *parts)))
+        framed = map(
+            Framer.frame, framers, choices, ends, payloads["header"], payloads["pilots"], beliefs
+        )
+        frames = Columns.named(
+            Frame,
+            **dict(zip(FRAMED, zip(*framed, strict=True), strict=True)),
+            node=[grant.node for grant in grants],
+            frame=[grant.frame for grant in grants],
+            symbols=symbols,
+            ends=ends,
+            header=payloads["header"],
+            predicted_accuracy=or_none(chosen.array("predicted_accuracy")),
+            capped=chosen["capped"],
+            plan=chosen["plan"],
+            extra_macs=list(map(int, payloads["extra_macs"])),
+            packet=payloads["packet"],
+            papr_db=or_none(peaks_db),
+        )
+        return Frames(frames)
 
 
 def _check_choices(scheme: Scheme, policy: str, choices: list[Choice]) -> None:
     for symbols in {choice.symbols for choice in choices}.difference(scheme.lengths):
         raise InputError(f"{policy} chose {symbols} symbols, not one of {scheme.lengths}.")
-    for symbols, _, pauses, *_ in choices:
-        if pauses and not (scheme.can_pause and set(pauses) <= set(scheme.lengths) - {symbols}):
+    for symbols, _, pauses, *_ in filter(attrgetter("pauses"), choices):
+        if not (scheme.can_pause and set(pauses) <= set(scheme.lengths) - {symbols}):
             raise InputError(
                 f"{policy} pauses at {pauses} of {symbols} symbols, but the scheme can pause "
                 + (f"only at the shorter of {scheme.lengths}." if scheme.can_pause else "nowhere.")
             )
 
 
-def _length(payload: Payload) -> int:
-    return payload.packet.symbols if payload.packet else int(np.size(payload.symbols))
+def _on_air(
+    payloads: Columns[Payload], pauses: Sequence[Sequence[int]]
+) -> tuple[list[list[int]], list[bytes], Floats]:
+    """Each frame's segments' ends, its symbols with every segment at mean power 1, and its PAPR.
 
-
-def _peaks_db(payloads: list[Payload], on_air: list[bytes]) -> list[float | None]:
-    """Each payload's peak-to-average power. A packet's is its constellation's, if it has one."""
-    sizes = np.array([len(symbols) for symbols in on_air if symbols], dtype=int) // SYMBOL_BYTES
-    found = iter(papr_db(np.frombuffer(b"".join(on_air), "<c8"), sizes).tolist())
-    peaks = (
-        next(found)
-        if not packet
-        else math.nan
-        if packet.decoder == "capacity"
-        else CODES[packet.code].papr_db
-        for packet in map(attrgetter("packet"), payloads)
-    )
-    return [peak if math.isfinite(peak) else None for peak in peaks]
-
-
-def _on_air(payloads: list[Payload], ends: list[list[int]]) -> list[bytes]:
-    """Each frame's symbols, with every segment scaled to mean power 1."""
-    lengths, header = [own[-1] for own in ends], max(len(payload.header) for payload in payloads)
-    if max(lengths) > MAX_FRAME_SYMBOLS or header > MAX_HEADER_BYTES:
+    A packet has no symbols, as the channel codes it. Its PAPR is that of its constellation.
+    """
+    packets, header = payloads["packet"], max(map(len, payloads["header"]))
+    codes = list(map(np.ndarray.ravel, map(np.asarray, payloads["symbols"])))
+    ends = [
+        [*map(int, chosen or own), length] if chosen or len(own) else [length]
+        for chosen, own, code, packet in zip(
+            pauses, payloads["pauses"], codes, packets, strict=True
+        )
+        for length in [packet.symbols if packet else len(code)]
+    ]
+    if (longest := max(map(itemgetter(-1), ends))) > MAX_FRAME_SYMBOLS or header > MAX_HEADER_BYTES:
         raise InputError(
-            f"a frame of {max(lengths):,} symbols and {header:,} header bytes is over "
+            f"a frame of {longest:,} symbols and {header:,} header bytes is over "
             f"the limit of {MAX_FRAME_SYMBOLS:,} and {MAX_HEADER_BYTES:,}."
         )
-    if any(payload.packet for payload in payloads):  # the channel codes those
-        each = zip(payloads, ends, strict=True)
-        return [b"" if p.packet else _on_air([p], [own])[0] for p, own in each]
-    symbols = np.concatenate([p.symbols for p in payloads], axis=None).astype("<c8", copy=False)
-    starts = np.cumsum([0, *lengths])
-    cuts = np.fromiter(chain.from_iterable(ends), int) + starts[:-1].repeat(list(map(len, ends)))
+    bare, peaks_db = list(map(not_, packets)), np.full(len(ends), np.nan)
+    for row, packet in filter(itemgetter(1), enumerate(packets)):
+        peaks_db[row] = math.nan if packet.decoder == "capacity" else CODES[packet.code].papr_db
+    if not (own := list(compress(ends, bare))):
+        return ends, [b""] * len(ends), peaks_db
+    starts = np.fromiter(map(len, codes), int) * bare
+    lengths, starts = starts[bare], np.append(0, starts.cumsum())
+    cuts = np.fromiter(chain.from_iterable(own), int) + starts[:-1][bare].repeat(
+        list(map(len, own))
+    )
     if (sizes := np.diff(cuts, prepend=0)).min() < 1:
         raise InputError("a frame's pauses must rise, with at least one symbol in every segment.")
-    content = normalise(symbols, sizes).tobytes()
-    return [content[start:end] for start, end in pairwise((starts * SYMBOL_BYTES).tolist())]
+    symbols = normalise(np.concatenate(list(compress(codes, bare))).astype("<c8"), sizes)
+    peaks_db[bare], content = papr_db(symbols, lengths), symbols.tobytes()
+    return ends, [content[a:b] for a, b in pairwise((starts * SYMBOL_BYTES).tolist())], peaks_db

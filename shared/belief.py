@@ -36,6 +36,7 @@ class Belief:
         self._error_db = math.hypot(
             node.estimate.error_db, BEACON_DB * (not node.estimate.is_exact)
         )
+        self._spread = round(5 * self._error_db)
         self._steady, self._memory = steady, STEADY_MEMORY if steady else MEMORY
         self._estimates, self._mean_db, self._variance = 0, 0.0, 0.0
         self._mean = 0.0  # linear
@@ -49,14 +50,14 @@ class Belief:
             self._mean += min(1, grant.readings / self._estimates) * (sinr - self._mean)
             self._weights = fade_law(10 * math.log10(self._mean + 1e-6), self._scattered_share)
         elif grant.readings:
-            self._weights = self._learn(
-                min(max(grant.snr_estimate_db, -60.0), 60.0), grant.correlation
-            )
+            if abs(estimate_db := grant.snr_estimate_db) > 60.0:
+                estimate_db = math.copysign(60.0, estimate_db)
+            self._weights = self._learn(estimate_db, grant.correlation)
         return self._weights
 
     def _learn(self, estimate_db: float, rho: float) -> Floats:
-        self._estimates += 1
-        step, surprise = 1 / min(self._estimates, self._memory), estimate_db - self._mean_db
+        self._estimates += self._estimates < self._memory
+        step, surprise = 1 / self._estimates, estimate_db - self._mean_db
         self._mean_db += step * surprise
         self._variance += step * (surprise * (estimate_db - self._mean_db) - self._variance)
         if not (share := self._scattered_share):
@@ -74,7 +75,7 @@ class Belief:
         kept = (1 - rho) * math.sqrt(mean * (1 - share)) + rho * 10 ** (estimate_db / 20)
         kept_db = 10 * math.log10(kept * kept + 1e-9)
         fresh_db = 10 * math.log10(mean * share * (1 - rho * rho) + 1e-9)
-        return _weights(5 * round(4 * kept_db), 5 * round(4 * fresh_db), round(5 * self._error_db))
+        return _weights(5 * round(4 * kept_db), 5 * round(4 * fresh_db), self._spread)
 
 
 def beacon_symbols(heard: Floats) -> NDArray[np.int64]:

@@ -1,13 +1,18 @@
 """Batches of like rows, held and sent as one sequence for each field."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from itertools import repeat
+from operator import iadd
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
+
+# `new_row(kind, fields)` makes a NamedTuple in a third of the time that its constructor takes.
+new_row: Callable[[type[Row], Iterable[Any]], Row] = tuple.__new__
 
 
 class Columns(Generic[Row]):
@@ -28,8 +33,14 @@ class Columns(Generic[Row]):
         """From columns by name. Those that are left out hold their field's default."""
         fields: Any = kind
         count = len(next(iter(given.values())))
-        usual = {name: [value] * count for name, value in fields._field_defaults.items()}
-        return cls(kind, list(map((usual | given).__getitem__, fields._fields)))
+        usual = fields._field_defaults
+        return cls(kind, [given[f] if f in given else [usual[f]] * count for f in fields._fields])
+
+    @classmethod
+    def joined(cls, batches: Sequence["Columns[Row]"]) -> "Columns[Row]":
+        """One or more batches, end to end."""
+        parts = zip(*(batch.columns for batch in batches), strict=True)
+        return cls(batches[0].kind, [reduce(iadd, column, []) for column in parts])
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -43,5 +54,10 @@ class Columns(Generic[Row]):
 
     def rows(self) -> list[Row]:
         """Each row as a `kind`."""
-        # Its own constructor is Python, and takes three times as long.
-        return list(map(tuple.__new__, repeat(self.kind), zip(*self.columns, strict=True)))
+        return list(map(new_row, repeat(self.kind), zip(*self.columns, strict=True)))
+
+
+def or_none(values: NDArray[Any]) -> list[float | None]:
+    """Numbers for a column, with None for any that is not finite."""
+    finite = np.isfinite(values)
+    return (values if finite.all() else np.where(finite, values, None)).tolist()  # type: ignore[no-any-return,call-overload]

@@ -85,7 +85,8 @@ class SensorModel:
         count = len(features)
         padded = np.minimum(np.arange(count + -count % CODEC_BATCH), count - 1)
         snr = np.asarray(snr_db, dtype=np.float32)
-        parts = [self.codec(features[rows], snr[rows]) for rows in padded.reshape(-1, CODEC_BATCH)]
+        batches = padded.reshape(-1, CODEC_BATCH)
+        parts = map(self.codec, features[batches], snr[batches])
         codes, chances = (np.concatenate(part)[:count] for part in zip(*parts, strict=True))
         return codes.view(np.complex64)[..., 0], chances
 

@@ -17,6 +17,9 @@ def collecting_rarely() -> Iterator[None]:
 
     They hold no cycles, and at Python's usual pace looking for some takes a fifth of a run.
     """
+    # Once glibc has freed a block this large, it stops handing each batch's arrays back to the
+    # system, only to fault them in again. The block is never touched, and costs no memory.
+    bytes(2**24)
     usual = gc.get_threshold()
     gc.set_threshold(100_000)
     try:

@@ -109,9 +109,9 @@ class Frame(NamedTuple):
     node: Count
     frame: Count
     symbols: bytes
-    ends: list[Count]
-    header: bytes
-    predicted_accuracy: Real | None
+    ends: list[Count] = []
+    header: bytes = b""
+    predicted_accuracy: Real | None = None
     capped: bool = False  # whether the medium's budget made it shorter than the policy wished
     pilots: list[Length] = []  # for each segment, or none at all
     header_bits: Annotated[int, Meta(ge=0, le=16 * MAX_HEADER_BYTES)] = 0
@@ -245,7 +245,9 @@ def _decoder(kind: Any) -> tuple[msgpack.Decoder[Any], list[Any]]:
     lists: Any = list
     tuples: Any = tuple
     batches = (
-        tuples[*(Annotated[lists[f], Meta(max_length=MOST_ROWS)] for f in r.__annotations__.values())]
+        tuples[
+            *(Annotated[lists[f], Meta(max_length=MOST_ROWS)] for f in r.__annotations__.values())
+        ]
         for r in rows
     )
     return msgpack.Decoder(tuples[*batches] if rows else kind, strict=False), rows

@@ -7,7 +7,7 @@ from scipy import stats
 
 from shared.belief import Belief
 from shared.config.scenario_file import load_scenario
-from shared.data.source import image_index
+from shared.data.source import Shuffle
 from shared.signals import SNR_GRID_DB
 from shared.wire import Grant
 from tests.helpers import fashion_camera, one_node, simulate
@@ -113,12 +113,14 @@ def test_belief_is_the_rician_law_of_the_next_gain(correlation):
 @given(st.integers(1, 300), st.integers(0, 99))
 def test_a_node_shows_every_image_once_before_any_again(count, seed):
     for cycle in range(2):
-        shown = [image_index(seed, "a", cycle * count + frame, count) for frame in range(count)]
+        shown = list(
+            map(Shuffle(seed, "a", count).image, range(cycle * count, (cycle + 1) * count))
+        )
         assert sorted(shown) == list(range(count))
 
 
 def test_the_shuffle_is_even():
-    firsts = np.bincount([image_index(seed, "a", 0, 50) for seed in range(5000)])
+    firsts = np.bincount([Shuffle(seed, "a", 50).image(0) for seed in range(5000)])
     assert stats.chisquare(firsts).pvalue > 0.001
 
 

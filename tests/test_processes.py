@@ -14,7 +14,7 @@ import zmq
 import ssac
 from shared import wire
 from shared.columns import Columns
-from shared.data.source import image_index
+from shared.data.source import Shuffle
 from shared.transport.keys import make_keys, secure
 from shared.wire import (
     Answers,
@@ -190,7 +190,7 @@ def test_only_kept_symbols_cross_the_wire_and_they_arrive_at_the_stated_snr(tmp_
     assert (finish(channel).returncode, finish(sensor).returncode, end.faults) == (0, 0, [])
     assert {len(segment.symbols) for segment in segments} == {24 * 8}
     camera = fashion_camera()
-    features = camera.features([image_index(1, "a", s.frame, 2000) for s in segments])
+    features = camera.features([Shuffle(1, "a", 2000).image(s.frame) for s in segments])
     sent = camera.model.encode(features, np.full(2000, 3))[0][:, :24]
     noise = (
         np.array([np.frombuffer(s.symbols, np.complex64) / complex(*s[3:5]) for s in segments])

@@ -2,11 +2,11 @@
 
 from array import array
 from collections.abc import Callable, Iterable
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from shared.config.schema.scenario import MAX_NODES, Node, NodeGroup, Scenario
+from shared.config.schema.scenario import Node, NodeGroup, Scenario
 from shared.data.datasets import by_class
 from shared.data.workload import Workload
 from shared.errors import InputError, blaming
@@ -39,7 +39,7 @@ class Source:
             # A group's nodes start evenly apart, or they would all see the same few days.
             order, start = self._workload.in_order, node.member * count // group.count
             return lambda frame: order.item((start + frame) % count)
-        first: Callable[[int], int] = partial(image_index, self._seed, node.scene, count=count)
+        first: Callable[[int], int] = Shuffle(self._seed, node.scene, count).image
         if group.mix:
             key = stream(self._seed, node.scene, "mix")
             first = partial(self._draw, key, self._bounds[group.name])
@@ -86,13 +86,22 @@ def _shares(group: NodeGroup, workload: Workload) -> Floats:
     return np.asarray(np.nan_to_num(given) + rest * others / max(others.sum(), 1))
 
 
-def image_index(seed: int, node: str, frame: int, count: int) -> int:
-    """A node goes through all `count` images in a seeded shuffle, and then through a new one."""
-    cycle, index = divmod(frame, count)
-    return _shuffled(seed, node, cycle, index & -_BLOCK, count)[index % _BLOCK]
+class Shuffle:
+    """A scene goes through all `count` images in a seeded shuffle, and then through a new one."""
+
+    def __init__(self, seed: int, scene: str, count: int) -> None:
+        self._seed, self._scene, self._count = seed, scene, count
+        self._block, self._first = array("i"), 0
+
+    def image(self, frame: int) -> int:
+        """The one that this frame shows."""
+        if not 0 <= frame - self._first < len(self._block):
+            cycle, index = divmod(frame, self._count)
+            self._block = _shuffled(self._seed, self._scene, cycle, index & -_BLOCK, self._count)
+            self._first = frame - index % _BLOCK
+        return self._block[frame - self._first]
 
 
-@lru_cache(maxsize=MAX_NODES)
 def _shuffled(seed: int, node: str, cycle: int, start: int, count: int) -> "array[int]":
     """A block of the shuffle, which is a Feistel cipher, repeated until it lands below `count`.
 

@@ -79,8 +79,11 @@ class Arrivals:
         """Symbols as they came, over the noise's deviation: `[frames, width]`, 0 where none did."""
         received = np.frombuffer(b"".join(self._segments["symbols"]), dtype="<c8")
         scales = (self._segments.array("noise_variance") ** -0.5).astype(np.float32)
+        scaled = received.view(np.float32) * scales.repeat(2 * self._sizes)
+        if (self.lengths == width).all():
+            return np.reshape(scaled.view(np.complex64), (-1, width))
         symbols = np.zeros((len(self.frames), width), np.complex64)
-        symbols[np.arange(width) < self.lengths[:, None]] = received * scales.repeat(self._sizes)
+        symbols[np.arange(width) < self.lengths[:, None]] = scaled.view(np.complex64)
         return symbols
 
     def mean_snr(self) -> Floats:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shared.columns import Columns
 from shared.schemes.base import Arrivals, Verdict
 from shared.schemes.pilotless import Reader
 from shared.schemes.semantic import Semantic
@@ -25,8 +26,10 @@ class Compact(Semantic):
         chances, headroom, _, snr = self._reader.read(arrivals)
         # A few symbols cannot carry an image's own doubt, so the decoder would overrate them.
         sure = (self.model.bundle.table.clean_accuracy - headroom.astype(float)).clip(0)
-        columns = (column.tolist() for column in (chances.argmax(1), sure, headroom, snr))
-        return [
-            Verdict(guess, False, confidence, room, snr=next_snr)
-            for guess, confidence, room, next_snr in zip(*columns, strict=True)
-        ]
+        return Columns.named(
+            Verdict,
+            prediction=chances.argmax(1).tolist(),
+            confidence=sure.tolist(),
+            headroom=headroom.tolist(),
+            snr=snr.tolist(),
+        ).rows()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from shared.bundle import HEADROOM_KNOTS
+from shared.columns import Columns
 from shared.config.schema import methods
 from shared.config.schema.scenario import Node
 from shared.data.camera import Camera
@@ -44,7 +45,8 @@ class Semantic(Scheme):
         codes, chances = self.model.encode(camera.features(images), estimates_db)
 
         def take(lengths: Sequence[int]) -> list[Payload]:
-            return [Payload(code[:length]) for code, length in zip(codes, lengths, strict=True)]
+            prefixes = [codes[row, :length] for row, length in enumerate(lengths)]
+            return Columns.named(Payload, symbols=prefixes).rows()
 
         return Menu(chances, take)
 
