@@ -22,7 +22,7 @@ from shared.wire import Answers, Deliveries, Frame, Frames, Grant, Grants, Outco
 Key = tuple[int, int]
 
 BATCH_EVENTS = 512
-BATCH_BYTES = 2**21
+BATCH_BYTES = 2**22
 
 
 class Mailbox:

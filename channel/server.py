@@ -66,7 +66,8 @@ class Server:
             if self._unanswered < MOST_UNANSWERED:
                 if not simulation.blocked and not simulation.finished:
                     moved_at = reminded_at = now
-                flush = paced or now - flushed_at > POLL_S
+                # A part of a batch goes only to an edge that has nothing else to do.
+                flush = paced or (now - flushed_at > POLL_S and not self._unanswered)
                 grants, deliveries = simulation.turn(now - began if paced else math.inf, flush)
                 if grants:
                     self._send_grants(grants)

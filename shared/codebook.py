@@ -11,6 +11,7 @@ A frame's result does not depend on the frames that are decoded with it.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -76,6 +77,7 @@ class Codebook:
         sums = np.column_stack([mixes, mixes.max(1), np.ones(count)])
         self._sums = (sums.T * self._prior).astype(np.float32)
         self._filters = {length: _filters(words[length]) for length in self.lengths}
+        self._rounds = lru_cache(64)(self._round_filters)
 
     @classmethod
     def nested(cls, words: Symbols, lengths: Sequence[int], **meanings: Any) -> Self:
@@ -155,20 +157,17 @@ class Codebook:
         Without `mean_snr` a frame goes by its own power. It is decided about as well, but its
         chances are too bold on a weak link, since one frame cannot tell a signal from lucky noise.
         """
-        frames, bounds = len(received), [0, *ends]
-        symbols, sizes = received[:, : ends[-1]].astype(complex), np.diff(bounds)
+        frames, bounds = len(received), (0, *ends)
+        symbols, (sizes, filters) = received[:, : ends[-1]].astype(complex), self._rounds(bounds)
         power = (symbols.real**2 + symbols.imag**2).sum(1) / ends[-1] - 1
-        words = self.words[ends[-1]]
-        norms = np.sqrt(np.add.reduceat(np.abs(words) ** 2, bounds[:-1], axis=1))
-        filters = (words.conj() / norms.repeat(sizes, axis=1)).T.astype(complex)
         matched = np.concatenate(
             [symbols[:, None, start:end] @ filters[start:end] for start, end in pairwise(bounds)], 1
         )
 
         if mean_snr is None:
             mean_snr = np.maximum(power, 10 / ends[-1])[:, None]
-        size = np.sqrt(np.broadcast_to(mean_snr, (frames, len(ends))) * sizes)
-        steady = np.broadcast_to(steady_share, frames)[:, None, None]
+        size = np.sqrt(np.multiply(mean_snr, sizes, out=np.empty((frames, len(ends)))))
+        steady = np.asarray(steady_share).reshape(-1, 1, 1)
         fading = size[:, :, None] * (np.asarray(correlation) - steady) * size[:, None]
         rest = (np.linalg.inv(np.eye(len(ends)) + fading) @ matched.view(float)).view(complex)
         evidence = (matched.conj() * (matched - rest)).real.sum(1)
@@ -176,6 +175,12 @@ class Codebook:
         likelihoods = _tempered(evidence.T, evidence.max(1), self._scatter)
         chances, headroom = self._mix(_padded(likelihoods), frames)
         return Decision(chances, headroom, np.full(frames, ends[-1]), np.maximum(power, 0))
+
+    def _round_filters(self, bounds: tuple[int, ...]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each round's size, and `[symbols, words]` that match each round by itself."""
+        words, sizes = self.words[bounds[-1]], np.diff(bounds)
+        norms = np.sqrt(np.add.reduceat(np.abs(words) ** 2, bounds[:-1], axis=1))
+        return sizes, (words.conj() / norms.repeat(sizes, axis=1)).T.astype(complex)
 
     def _mix(self, likelihoods: Floats, frames: int) -> tuple[Floats, Floats]:
         """Likelihoods `[words, padded frames]` to class chances and headroom."""

@@ -2,13 +2,34 @@
 
 import gc
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
+from itertools import chain
+from typing import TypeVar
+
+MOST_THREADS = 4
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 
 def cores() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def side_by_side(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    """`map` on a few threads, for calls to networks, which let other threads run meanwhile."""
+    size = -(-len(jobs) // min(MOST_THREADS, cores())) or 1
+    parts = (jobs[start : start + size] for start in range(0, len(jobs), size))
+    pool = _pool(os.getpid())  # a forked child has none of its parent's threads
+    return list(chain.from_iterable(pool.map(lambda part: list(map(work, part)), parts)))
+
+
+@cache
+def _pool(_: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(MOST_THREADS)
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """How like its image a picture is. Both are uint8 `[frames, size, size, channels]`."""
 
-import math
-
 import numpy as np
 
 from shared.images import Pixels
@@ -9,25 +7,14 @@ from shared.signals import Floats, to_db
 
 # What the edge shows when nothing has come.
 GREY = 128
-# Rounding to 8 bits alone gives this. Without a cap, one exact picture would make a mean infinite.
-MOST_PSNR_DB = 10 * math.log10(255**2 * 12)
 _WINDOW = 11
 _SAMPLES_AT_ONCE = 2**16
 
 
 def psnr_db(images: Pixels, pictures: Pixels) -> Floats:
     """`[frames]`: each one's peak signal-to-noise ratio, over all its channels."""
-    from skimage.metrics import peak_signal_noise_ratio  # late, since it imports SciPy
-
-    with np.errstate(divide="ignore"):
-        pairs = zip(images, pictures, strict=True)
-        ratios = [peak_signal_noise_ratio(*pair, data_range=255) for pair in pairs]
-    return np.minimum(ratios, MOST_PSNR_DB)
-
-
-def quick_psnr_db(images: Pixels, pictures: Pixels) -> Floats:
-    """`psnr_db` for calibration, where a call to the library costs as much as a small decoder."""
-    errors = np.subtract(images, pictures, dtype=np.float32).reshape(len(images), -1)
+    errors = np.subtract(images, pictures, dtype=float).reshape(len(images), -1)
+    # Rounding to 8 bits alone gives 1/12. Without a cap, one exact picture makes a mean infinite.
     return to_db(255**2 / np.maximum(np.vecdot(errors, errors) / errors.shape[1], 1 / 12))
 
 

@@ -15,6 +15,8 @@ Keys = NDArray[np.uint64]
 Bits = TypeVar("Bits", int, Keys)
 
 _MASK = 2**64 - 1
+_STEPS = (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)
+_ARRAY_STEPS = [[np.array(number, np.uint64) for number in step] for step in _STEPS]
 
 
 def stream(seed: int, *names: str | int) -> int:
@@ -29,16 +31,14 @@ def generator(seed: int, *names: str | int) -> np.random.Generator:
 def mix(key: Bits, index: Bits) -> Bits:
     """Output number `index` of the SplitMix64 generator seeded with `key`, for ints or arrays."""
     bits: Any = key + (index + 1) * 0x9E3779B97F4A7C15
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = _wrapped(bits)
+    wraps = not isinstance(bits, int)  # as arrays do by themselves
+    for shift, factor in _ARRAY_STEPS if wraps else _STEPS:
+        bits = bits if wraps else bits & _MASK
         bits ^= bits >> shift
         bits *= factor
-    bits = _wrapped(bits)
-    return bits ^ bits >> 31  # type: ignore[no-any-return]
-
-
-def _wrapped(bits: Any) -> Any:
-    return bits & _MASK if isinstance(bits, int) else bits
+    bits = bits if wraps else bits & _MASK
+    bits ^= bits >> 31
+    return bits  # type: ignore[no-any-return]
 
 
 def branch(key: ArrayLike, index: ArrayLike) -> Keys:

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from skimage.metrics import structural_similarity
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from shared.errors import InputError
-from shared.pictures import psnr_db, quick_psnr_db, ssim
+from shared.pictures import psnr_db, ssim
 from shared.schemes.base import Payload, Scheme, Verdict
 from tests.helpers import fashion_camera, one_node, simulate
 
@@ -45,10 +45,10 @@ def test_a_batch_scores_as_its_images_do_one_by_one(shape):
     options = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 2}
     alone = [structural_similarity(*pair, **options) for pair in zip(images, pictures, strict=True)]
     assert ssim(images, pictures) == pytest.approx(alone, abs=1e-9)
+    alone = list(map(peak_signal_noise_ratio, images, pictures))
+    assert psnr_db(images, pictures) == pytest.approx(alone, abs=1e-9)
     assert psnr_db(images, images + 5) == pytest.approx(20 * np.log10(255 / 5))
     assert psnr_db(images, images) == pytest.approx(58.92, abs=0.01)
-    for shown in (pictures, images):
-        assert quick_psnr_db(images, shown) == pytest.approx(psnr_db(images, shown), abs=1e-3)
 
 
 def test_an_image_smaller_than_the_window_has_no_ssim():

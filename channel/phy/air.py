@@ -1,6 +1,6 @@
 """Fading and noise on complex symbols, for a whole batch of segments at once: `y = h z + n`."""
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -24,24 +24,28 @@ def observe(batch: Columns[Sent]) -> Columns[Segment]:
     # Each frame has a carrier phase of its own, so that no link gives its gain away.
     phases = np.exp(2j * np.pi * uniform(keys, 2 * MAX_FRAME_SYMBOLS))
     gains = (batch.array("gain", complex) * phases).astype(np.complex64)
-    variances = batch.array("noise_variance")
-    offsets, pilots = batch.array("offset", int), batch.array("pilots")
-    error = np.where(pilots, variances / np.maximum(pilots, 1), 0).astype(np.float32)
-    estimates = propagate(1, gains, error, complex_normal(keys, offsets + MAX_FRAME_SYMBOLS))
-    estimates *= (pilots > 0) | batch.array("knows_gain", bool)
+    variances, offsets = batch.array("noise_variance"), batch.array("offset", int)
+    estimates = np.zeros_like(gains)
+    if any(batch["pilots"]) or any(batch["knows_gain"]):
+        pilots = batch.array("pilots")
+        error = np.where(pilots, variances / np.maximum(pilots, 1), 0).astype(np.float32)
+        estimates = propagate(1, gains, error, complex_normal(keys, offsets + MAX_FRAME_SYMBOLS))
+        estimates *= (pilots > 0) | batch.array("knows_gain", bool)
 
     symbols = np.frombuffer(b"".join(batch["symbols"]), dtype="<c8").copy()
-    starts = np.cumsum([0, *map(len, batch["symbols"])]) // SYMBOL_BYTES
+    cuts = list(accumulate(map(len, batch["symbols"]), initial=0))
+    starts = np.array(cuts) // SYMBOL_BYTES
     shifts, variances = offsets - starts[:-1], variances.astype(np.float32)
     for first in range(0, len(symbols), CACHED_SYMBOLS):
         part = symbols[first : first + CACHED_SYMBOLS]
-        sizes = np.diff(starts.clip(first, first + len(part)))
+        within = np.minimum(np.maximum(starts, first), first + len(part))
+        sizes = within[1:] - within[:-1]
         places = shifts.repeat(sizes) + np.arange(first, first + len(part))
         noise = complex_normal(keys.repeat(sizes), places)
         part[:] = propagate(part, gains.repeat(sizes), variances.repeat(sizes), noise)
     content = symbols.tobytes()
     observed = {
-        "symbols": [content[a:b] for a, b in pairwise((starts * SYMBOL_BYTES).tolist())],
+        "symbols": [content[a:b] for a, b in pairwise(cuts)],
         "gain_real": estimates.real.tolist(),
         "gain_imag": estimates.imag.tolist(),
     }

@@ -70,6 +70,9 @@ class Phy(ABC):
         self.scenario, self.path, self.power, self.outfit = world.scenario, path, power, outfit
         self.node, self._fail_s = path.node, path.node.end_s(math.inf)
         self.rate_hz = self.node.phy.noise_bandwidth_hz or self.medium.symbol_rate_hz  # of uses
+        group = self.node.group
+        self._steady = group.link.is_steady(group.mobility, group.join_s)
+        self._still = self._steady and not (path.fading or path.interference.present)
         self._luck_key = stream(world.scenario.seed, path.node.name, "rounds")
         # What the node has learnt of its earlier frames: the SINR in dB, or None for a loss.
         self.reports: list[tuple[int, float | None]] = []
@@ -103,7 +106,7 @@ class Phy(ABC):
 
     def link_at(self, time_s: float, journey: Journey) -> tuple[float, complex, float]:
         """The linear mean SNR (NaN in an outage), the fading gain, and the noise's rise."""
-        if abs(time_s - journey.time_s) < 1e-7 and journey.mean_snr_db is not None:
+        if (self._still or abs(time_s - journey.time_s) < 1e-7) and journey.mean_snr_db is not None:
             return 10 ** (journey.mean_snr_db / 10), journey.gain, journey.noise_rise
         mean_snr_db, gain, rise = self.path.at(np.array([time_s]))
         return 10 ** (mean_snr_db.item() / 10), gain.item(), rise.item()

@@ -43,10 +43,10 @@ class PacketRadio(Phy):
         group = self.node.group
         self.louder = 10 ** ((self.scenario.edge_power_dbm - group.link.tx_power_dbm) / 10)
         self._bit_rate_hz, self._steady_snr = spec.bit_rate_hz, 0.0
-        if group.link.is_steady(group.mobility, group.join_s):
+        if self._steady:
             self._steady_snr = from_db(path.at(np.zeros(1))[0]).item()
-        snr, varies = self._steady_snr, path.fading or path.interference.present
-        self._always = Met(snr, snr, snr, 1.0) if snr and not varies else None
+        snr = self._steady_snr
+        self._always = Met(snr, snr, snr, 1.0) if snr and self._still else None
         self.exchange.byte_nodes.add(self.node.index)
 
     def measure(

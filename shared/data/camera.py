@@ -1,17 +1,15 @@
 """The images that sensors take, and the backbone's features for them."""
 
 from collections import OrderedDict
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from shared.data.workload import Workload
 from shared.inference import open_model
-from shared.machine import cores
+from shared.machine import side_by_side
 from shared.signals import Floats
 
 CACHE_BYTES = 2**27
-MOST_THREADS = 4
 
 
 class Camera:
@@ -21,14 +19,13 @@ class Camera:
         self.workload, self.model = workload, open_model(workload.bundle)
         self._features: OrderedDict[int, Floats] = OrderedDict()
         self._odds: dict[int, Floats] = {}
-        self._threads = ThreadPoolExecutor(min(MOST_THREADS, cores()))
 
     def features(self, images: list[int]) -> Floats:
         """`[images, ...]`. Each new image is encoded by itself, so threads change no result."""
         kept = self._features
         if new := [image for image in dict.fromkeys(images) if image not in kept]:
             _ = self.model.backbone  # loaded here, or each thread would load its own
-            kept.update(zip(new, self._threads.map(self._encode, new), strict=True))
+            kept.update(zip(new, side_by_side(self._encode, new), strict=True))
         features = np.array([kept[image] for image in images])
         while len(kept) * (features[0].nbytes + 256) > CACHE_BYTES:
             kept.popitem(last=False)

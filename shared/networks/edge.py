@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from shared.bundle import DECODER, Bundle
 from shared.errors import InputError
 from shared.images import Pixels
+from shared.machine import side_by_side
 from shared.networks.classifiers import EdgeClassifier
 from shared.networks.split import PictureDecoder, to_unit
 from shared.signals import Floats
@@ -44,14 +45,17 @@ class EdgeNetworks:
         """Logits `[frames, classes]`."""
         return self._batched(lambda pixels: self._classifier(to_unit(pixels)), pictures)
 
-    @torch.inference_mode()
     def _batched(self, network: Callable[..., Tensor], *inputs: NDArray[Any]) -> NDArray[Any]:
         count, size = len(inputs[0]), BATCHES[self._device.type]
         batches = np.minimum(np.arange(count + -count % size), count - 1).reshape(-1, size)
-        outputs = [
-            network(*(torch.from_numpy(part[rows]).to(self._device) for part in inputs))
-            for rows in batches
-        ]
+
+        @torch.inference_mode()
+        def run(rows: NDArray[np.int64]) -> Tensor:
+            return network(*(torch.from_numpy(part[rows]).to(self._device) for part in inputs))
+
+        # Each batch has one thread to itself, so the number of cores changes no result.
+        alone = self._device.type == "cpu" and torch.get_num_threads() == 1
+        outputs = side_by_side(run, list(batches)) if alone else list(map(run, batches))
         return torch.cat(outputs)[:count].cpu().numpy()
 
 

@@ -37,7 +37,7 @@ class Arrivals:
         self.frames = frames
         self._segments = Columns.of(Segment, chain.from_iterable(frames))
         self._sizes = np.array(list(map(len, self._segments["symbols"]))) // SYMBOL_BYTES
-        self._firsts = np.cumsum([0, *map(len, frames)])
+        self._firsts = np.array([0, *map(len, frames)]).cumsum()
         self.lengths = np.add.reduceat(self._sizes, self._firsts[:-1])
 
     @cached_property
@@ -98,6 +98,8 @@ class Arrivals:
 
 def gain_correlation(segments: list[Segment]) -> Floats:
     """`[segments, segments]`: how alike the gains of one frame's rounds are."""
+    if len(segments) == 1 or not segments[0].scattered_share:
+        return np.ones((len(segments),) * 2)
     cycles = np.array([segment.fade_cycles for segment in segments])
     return 1 - segments[0].scattered_share * (1 - fade_correlation(cycles[:, None] - cycles))
 

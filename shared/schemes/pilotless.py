@@ -1,6 +1,7 @@
 """The edge's side of a code that needs no pilots and no header: from arrivals to decisions."""
 
 from collections import defaultdict
+from itertools import accumulate
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Reader:
             if len(frame) == 1 and not frame[0].asks:
                 groups[frame[0].delimited].append(row)
                 continue
-            ends = (0, *np.cumsum([len(s.symbols) // SYMBOL_BYTES for s in frame]).tolist())
+            ends = (0, *accumulate(len(s.symbols) // SYMBOL_BYTES for s in frame))
             means[row] = self._note(frame[-1], received[row, ends[-2] : ends[-1]], ends[-2])
             groups[ends[1:]].append(row)
 
@@ -67,6 +68,8 @@ class Reader:
             else:
                 own = [frames[row] for row in rows]
                 parts.append(self._read_rounds(own, received[rows], key, means[rows]))
+        if len(parts) == 1:
+            return parts[0]
         order = np.concatenate(list(groups.values())).argsort()
         return Decision(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
 

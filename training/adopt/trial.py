@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from shared.adopted import Decoded, Networks, prefixes
 from shared.images import Pixels
 from shared.machine import cores
-from shared.pictures import quick_psnr_db, ssim
+from shared.pictures import psnr_db, ssim
 from shared.randomness import complex_normal, stream
 from shared.schemes.adopted import logit_gap
 from shared.signals import Floats, equalise, estimate_gain, from_db, papr_db, propagate, to_db
@@ -35,7 +35,7 @@ def score(decoded: Decoded, pixels: Pixels, labels: NDArray[np.int64]) -> Floats
     if decoded.logits is not None:
         scores[:2] = decoded.logits.argmax(1) == labels, logit_gap(decoded.logits)
     if decoded.pictures is not None:
-        scores[2] = quick_psnr_db(pixels, decoded.pictures)
+        scores[2] = psnr_db(pixels, decoded.pictures)
     return scores
 
 
