@@ -1,4 +1,4 @@
-"""IEEE 802.15.4 with CSMA against ns-3: the share of packets that reach the sink, and the speed.
+"""IEEE 802.15.4 with CSMA against ns-3: the share of packets that reach the sink.
 
 Writes csma.csv. It compiles csma.cc, so it needs g++ and ns-3 (Debian's libns3-dev).
 """
@@ -6,6 +6,7 @@ Writes csma.csv. It compiles csma.cc, so it needs g++ and ns-3 (Debian's libns3-
 import cmath
 import math
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -16,7 +17,6 @@ from benchmarks.bench import add_folders, write_table
 from shared.arguments import command_parser
 from shared.config.scenario_file import load_scenario
 from shared.data.camera import Camera
-from shared.data.workload import Workload
 from shared.errors import RunError, run_command
 from shared.plugins import Plugins
 from shared.schemes.base import Verdict
@@ -63,23 +63,35 @@ def scenario(nodes: int, rate_hz: float, packets: int) -> dict[str, Any]:
     }
 
 
-def ours(nodes: int, rate_hz: float, camera: Camera) -> tuple[float, float]:
-    """The share delivered, and frames a CPU-second, over all three roles and the records."""
+def ours(nodes: int, rate_hz: float, packets: int) -> tuple[float, float]:
+    """The share delivered, and frames a CPU-second, over set-up, all three roles and the records.
+
+    Each of the sample's 2,000 images is classified when it is first seen.
+    """
     plugins, began_s = Plugins([PaddedLabel]), time.process_time()
-    checked = preflight(load_scenario(scenario(nodes, rate_hz, PACKETS)), plugins, camera)
+    checked = preflight(load_scenario(scenario(nodes, rate_hz, packets)), plugins)
     with tempfile.TemporaryDirectory() as folder:
         summary = run_inline(checked, plugins, Path(folder))
     frames = summary["frames"]
     return summary["delivered"] / frames, frames / (time.process_time() - began_s)
 
 
-def theirs(program: Path, nodes: int, rate_hz: float) -> tuple[float, float]:
-    """The same of ns-3. It hands each packet to every node, so large cells get fewer."""
-    seconds, began_s = min(PACKETS, MOST_NS3_DELIVERIES / nodes) / rate_hz, sum(os.times()[2:4])
-    share, packets = subprocess.check_output(
+def compiled(folder: Path) -> Path:
+    """The baseline's program."""
+    program, source = folder.resolve() / "csma", Path(__file__).with_suffix(".cc")
+    command: list[Any] = ["g++", "-O2", "-std=c++17", source, "-o", program, *LIBRARIES]
+    if not shutil.which("g++") or subprocess.call(command):
+        raise RunError(f"{source} did not compile. Install g++, and ns-3's headers and libraries.")
+    return program
+
+
+def theirs(program: Path, nodes: int, rate_hz: float, packets: int) -> tuple[float, float]:
+    """The same of ns-3."""
+    seconds, began_s = packets / rate_hz, sum(os.times()[2:4])
+    share, sent = subprocess.check_output(
         [program, *map(str, (nodes, rate_hz, seconds, 1))]
     ).split()
-    return float(share), int(packets) / (sum(os.times()[2:4]) - began_s)
+    return float(share), int(sent) / (sum(os.times()[2:4]) - began_s)
 
 
 def main() -> None:
@@ -87,17 +99,12 @@ def main() -> None:
     add_folders(parser)
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    program, source = arguments.work.resolve() / "csma", Path(__file__).with_suffix(".cc")
-    if subprocess.call(["g++", "-O2", "-std=c++17", source, "-o", program, *LIBRARIES]):
-        raise RunError(f"{source} did not compile. Install ns-3's headers and libraries.")
-    camera, rows = Camera(Workload("fashion", None)), []
-    ours(*CELLS[0], camera)  # encodes each image once
+    program, rows = compiled(arguments.work), []
     for nodes, rate_hz in CELLS:
-        results = (*ours(nodes, rate_hz, camera), *theirs(program, nodes, rate_hz))
-        names = ("delivered", "per_cpu_s", "ns3_delivered", "ns3_per_cpu_s")
-        rows.append(
-            {"nodes": nodes, "packets_per_s": rate_hz, **dict(zip(names, results, strict=True))}
-        )
+        # ns-3 hands each packet to every node, so large cells get fewer.
+        share, _ = theirs(program, nodes, rate_hz, min(PACKETS, MOST_NS3_DELIVERIES // nodes))
+        shares = {"delivered": ours(nodes, rate_hz, PACKETS)[0], "ns3_delivered": share}
+        rows.append({"nodes": nodes, "packets_per_s": rate_hz, **shares})
     write_table(arguments.out / "csma.csv", rows)
 
 

@@ -14,6 +14,11 @@ def one_camera(link: dict[str, Any], frames: int) -> dict[str, Any]:
     return {"duration_s": duration_s, "nodes": [node]}
 
 
+def fading_field(nodes: int, frames: int) -> dict[str, Any]:
+    group = {"name": "camera", "count": nodes, "fps": 10, "link": rayleigh(10, 0.05)}
+    return {"duration_s": frames / nodes / 10, "model": "fashion", "nodes": [group]}
+
+
 def awgn(snr_db: float) -> dict[str, Any]:
     return {"kind": "constant", "snr_db": snr_db}
 
