@@ -6,10 +6,10 @@ from my_networks import LENGTHS, trained
 
 import ssac
 
-data, shipped = sys.argv[1:] or ("cifar10", "cifar10")
+data, shipped = sys.argv[1:] or ("cifar10", "cifar10-split")
 mine = ssac.adopt(*trained(data), data=data, out="models/mine", lengths=LENGTHS)
 camera = {"name": "camera", "link": {"kind": "constant", "snr_db": 10}}
-targets = {"policy.target_accuracy": [0.5, 0.58, 0.66, 0.9]}
+targets = {"policy.target_accuracy": [0.5, 0.58, 0.66, 0.91]}
 study = {
     "scenario": {"model": shipped, "data": data, "duration_s": 25, "nodes": [camera]},
     "variants": {

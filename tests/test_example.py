@@ -20,7 +20,7 @@ def test_two_modules_become_a_figure_and_a_table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(EXAMPLE.parent)
     monkeypatch.setattr("my_networks.STEPS", 30)
-    monkeypatch.setattr("sys.argv", ["", "photos", "fashion"])
+    monkeypatch.setattr("sys.argv", ["", "photos", "fashion-split"])
     monkeypatch.setattr(
         "ssac.api.sweep", lambda study, out: sweep(study | {"seeds": 1}, out, {"duration_s": 4})
     )

@@ -45,6 +45,8 @@ class EdgeNetworks:
         """Logits `[frames, classes]`."""
         return self._batched(lambda pixels: self._classifier(to_unit(pixels)), pictures)
 
+    # By default cuDNN rounds to 10 bits, and may sum in an order that changes from run to run.
+    @torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
     def _batched(self, network: Callable[..., Tensor], *inputs: NDArray[Any]) -> NDArray[Any]:
         count, size = len(inputs[0]), BATCHES[self._device.type]
         batches = np.minimum(np.arange(count + -count % size), count - 1).reshape(-1, size)

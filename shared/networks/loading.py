@@ -1,6 +1,7 @@
 """Choose a device, and rebuild a bundle's decoder on it."""
 
 import torch
+from torch.cuda import is_available
 
 from shared.bundle import DECODER, Bundle
 from shared.errors import InputError
@@ -10,7 +11,7 @@ from shared.plugins import locate
 
 def choose_device(name: str) -> torch.device:
     """`auto`, `cpu` or `cuda`."""
-    present = name != "cpu" and torch.cuda.is_available()
+    present = name != "cpu" and is_available()
     if name == "cuda" and not present:
         raise InputError("device is 'cuda', but PyTorch finds no CUDA device. Use 'auto' or 'cpu'.")
     return torch.device("cuda" if present else "cpu")
