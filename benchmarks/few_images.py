@@ -43,7 +43,7 @@ def cases(arguments: argparse.Namespace) -> Iterator[tuple[Path, str, str]]:
     """Each case's folder, its images for training, and its images for testing."""
     days = pandas.read_csv(arguments.days).set_index("file").day
     frames = sorted(arguments.camera_trap.glob("*/*"))
-    for draw in range(arguments.draws):
+    for draw in arguments.draws:
         order = np.random.default_rng(draw).permutation(np.unique(days))
         aside = set(days.index[days.isin(order[: round(SHARE_OF_DAYS * len(order))])])
         folder = arguments.work / f"camera_trap-{draw}"
@@ -110,7 +110,13 @@ def main() -> None:
     add("--camera-trap", type=Path, required=True, help="one camera's frames, in class folders")
     add("--days", type=Path, required=True, help="a CSV file with each frame's file and day")
     add("--stl10", type=Path, required=True, help="STL-10, as train/ and test/ of class folders")
-    add("--draws", type=between(int, 0, 100), default=5, help="of days to set aside (default: 5)")
+    add(
+        "--draws",
+        type=between(int, 0, 99),
+        nargs="*",
+        default=range(5, 10),
+        help="(default: 5 to 9)",
+    )
     add(
         "--test-images", type=between(int, 10, 8000), default=2000, help="of STL-10 (default: 2000)"
     )

@@ -28,6 +28,8 @@ from training.work import Work
 # The head and the codec gain nothing from more images than this. The paper also used 5,000.
 HEAD_IMAGES, HEAD_IMAGES_PER_CLASS = 5000, 100
 ENOUGH_ANSWERS = 600
+# With this many images to learn from, tuning gets the benefit of the doubt.
+ENOUGH_TO_TUNE = 500
 # Peak learning rates. Networks without batch normalisation, such as transformers, need the lower.
 RATE, GENTLE_RATE = 1e-3, 1e-4
 
@@ -76,16 +78,20 @@ def fit_classifier(
 ) -> Classifier:
     """Carry out the plan that does best on held-out images, which are `corpus.folds`.
 
-    A rival to the first plan is dropped early only if it is behind beyond chance.
+    Each later plan, a tuned one, is dropped once it makes more errors beyond chance. If it never
+    does, it is kept: a few groups cannot rank close plans, and a fold understates tuning, which
+    gains more from more images. Only where images are too few to trust it does the loss decide.
     """
     best, *rivals = (_Candidate(corpus, plan, seed, device, work) for plan in plans)
     for rival in rivals:
         for count in range(1, rival.folds + 1):
             mine, theirs = rival.judge(count), best.judge(count)
-            held, excess = np.concatenate(corpus.folds[:count]), mine.losses - theirs.losses
-            if _clearly_positive(np.asarray(excess), corpus.groups[held]):
+            held, excess = np.concatenate(corpus.folds[:count]), mine.errors - theirs.errors
+            if behind := _clearly_positive(np.asarray(excess), corpus.groups[held]):
                 break
-        behind, labels = bool(excess.sum() >= 0), torch.from_numpy(corpus.labels[held])
+        if len(corpus.train) + len(corpus.validation) < ENOUGH_TO_TUNE:
+            behind = behind or bool(mine.losses.sum() >= theirs.losses.sum())
+        labels = torch.from_numpy(corpus.labels[held])
         print(f"On {len(labels):,} held-out images:")
         for candidate, choice in ((best, theirs), (rival, mine)):
             accuracy = (choice.logits.argmax(1) == labels).float().mean()

@@ -3,7 +3,9 @@
 import math
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +61,6 @@ def finetune(
     batch = min(tuning.batch, max(8, len(images) // 16), len(images))
     per_epoch = len(images) // batch
     total = math.ceil(tuning.epochs * per_epoch)
-    # Where the CPU has instructions for it, bfloat16 tunes a ResNet twice as fast.
     for step in resumed_steps("Tuning the backbone", total, checkpoint, model, optimiser):
         epoch, place = divmod(step, per_epoch)
         order = np.random.default_rng([tuning.seed, 0, epoch]).permutation(images)
@@ -67,7 +68,7 @@ def finetune(
         rng = np.random.default_rng([tuning.seed, 1, step])
         warm_up, decay = min(1, (step + 1) / (0.04 * total)), 1 - step / total
         optimiser.param_groups[0]["lr"] = tuning.learning_rate * warm_up * decay
-        with torch.autocast("cpu", torch.bfloat16, enabled=halved(device)):
+        with mixed_precision(model, device):
             features = backbone(augment(pixels[chosen], tuning.mirror, rng).to(device)).float()
         logits = head(features.mean((2, 3)) if features.ndim == 4 else features)
         loss = functional.cross_entropy(logits, labels[chosen].to(device), label_smoothing=0.1)
@@ -80,6 +81,29 @@ def finetune(
 def halved(device: torch.device) -> bool:
     """Whether this is a CPU with instructions for bfloat16, which trains twice as fast in it."""
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+@contextmanager
+def mixed_precision(model: nn.Module, device: torch.device) -> Iterator[None]:
+    """Run `model` in bfloat16 if `halved`, but for its strided depthwise convolutions.
+
+    Their gradient is fifty times slower in bfloat16, and would take half of a MobileNet's step.
+    """
+
+    def in_full(layer: nn.Conv2d, maps: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return type(layer).forward(layer, maps.float()).to(maps.dtype)
+
+    convolutions = (m for m in model.modules() if isinstance(m, nn.Conv2d))
+    spared = [m for m in convolutions if m.groups > 1 and m.stride != (1, 1)]
+    for layer in spared:
+        vars(layer)["forward"] = partial(in_full, layer)
+    try:
+        with torch.autocast("cpu", torch.bfloat16, enabled=halved(device)):
+            yield
+    finally:
+        for layer in spared:
+            del layer.forward
 
 
 def resumed_steps(
@@ -100,9 +124,9 @@ def save(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, step: i
     for index, state in optimiser.state_dict()["state"].items():
         tensors |= {f"optimiser/{index}/{name}": value for name, value in state.items()}
     tensors["step"] = torch.tensor(step)
-    partial = path.with_suffix(".partial")
-    save_file({name: value.cpu().contiguous() for name, value in tensors.items()}, partial)
-    partial.replace(path)
+    unfinished = path.with_suffix(".partial")
+    save_file({name: value.cpu().contiguous() for name, value in tensors.items()}, unfinished)
+    unfinished.replace(path)
 
 
 def restore(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> int:

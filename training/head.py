@@ -18,14 +18,15 @@ TEMPERATURES = torch.logspace(-1, 0.7, 52)
 class Choice:
     """The penalty and temperature that suit the held-out images best.
 
-    `penalty` indexes `PENALTIES`. `logits` is `[held-out images, classes]`, and `losses` is each
-    image's cross-entropy, weighted as its class is.
+    `penalty` indexes `PENALTIES`. `logits` is `[held-out images, classes]`, and `losses` and
+    `errors` are each image's cross-entropy and whether it is missed, weighted as its class is.
     """
 
     penalty: int
     temperature: float
     logits: Tensor
     losses: Tensor
+    errors: Tensor
 
     def head(self, heads: Sequence[nn.Linear]) -> nn.Linear:
         """The chosen one of `fit_heads`, at the chosen temperature."""
@@ -53,6 +54,7 @@ def fit_heads(features: Tensor, labels: Tensor, classes: int) -> list[nn.Linear]
 def choose(logits: Tensor, labels: Tensor) -> Choice:
     """Choose from held-out images' `logits`, which are `[penalties, images, classes]`."""
     weights = _weights(labels, logits.shape[2])[labels]
+    weights = weights / weights.mean()
     # Smoothing worth one image keeps a small, faultless set from implying certainty.
     smoothing = 1 / (len(labels) + 2)
 
@@ -61,7 +63,8 @@ def choose(logits: Tensor, labels: Tensor) -> Choice:
         losses = functional.cross_entropy(
             scaled, labels, reduction="none", label_smoothing=smoothing
         )
-        return Choice(penalty, temperature, scaled, weights * losses / weights.mean())
+        errors = scaled.argmax(1) != labels
+        return Choice(penalty, temperature, scaled, weights * losses, weights * errors)
 
     tried = (judge(penalty, t) for penalty in range(len(logits)) for t in TEMPERATURES.tolist())
     return min(tried, key=lambda choice: float(choice.losses.sum()))

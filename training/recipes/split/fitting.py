@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from shared.networks.split import to_unit
 from training.corpus import Indices
-from training.finetune import halved, resumed_steps
+from training.finetune import halved, mixed_precision, resumed_steps
 
 Loss = Callable[[Indices, np.random.Generator], Tensor]
 
@@ -94,7 +94,7 @@ def fit(
         ramp = min((step + 1) / (0.02 * total), 1, (1 - step / total) / 0.7)
         for group in optimiser.param_groups:
             group["lr"] = schedule.rate * ramp * group.get("share", 1)
-        with torch.autocast("cpu", torch.bfloat16, enabled=halved(device)):
+        with mixed_precision(model, device):
             value = loss(order[place * batch : (place + 1) * batch], rng)
         optimiser.zero_grad()
         value.backward()
@@ -106,6 +106,6 @@ def fit(
 def predict(classifier: nn.Module, pixels: Tensor) -> Tensor:
     """Logits `[images, classes]` for uint8 `[images, size, size, channels]`."""
     device = next(classifier.eval().parameters()).device
-    with torch.autocast("cpu", torch.bfloat16, enabled=halved(device)):
+    with mixed_precision(classifier, device):
         parts = [classifier(to_unit(part.to(device))).float().cpu() for part in pixels.split(32)]
     return torch.cat(parts)
