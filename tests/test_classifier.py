@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -7,11 +9,11 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from tests.test_groups import NAMES, write_scenes
-from training import classifier
+from training import classifier, finetune
 from training.backbones import SMALL, freeze_slow_layers, load_backbone
 from training.classifier import Plan, fit_classifier
 from training.corpus import evened, read_corpus
-from training.head import choose, features_for, fit_heads
+from training.head import Choice, choose, features_for, fit_heads
 from training.pipeline import train
 from training.recipes.compact import Compact
 from training.splitting import split
@@ -83,6 +85,51 @@ def test_the_better_of_frozen_and_tuned_is_kept(tmp_path, rate, epochs):
     # Stripes are lost at 4 px, so there a plan loses to any other.
     plans = [Plan(SMALL, 16 if not epochs else 4, 0), Plan(SMALL, 16 if epochs else 4, 2, rate)]
     assert fit_classifier(corpus, plans, 0, CPU, Work(tmp_path / "w", {})).plan.epochs == epochs
+
+
+@pytest.mark.parametrize(
+    ("images", "missed", "kept"),
+    [
+        (1000, [], "tuned"),
+        (1000, range(40), "tuned"),  # four points, but all in one group
+        (1000, range(0, 1000, 25), "frozen"),  # as many, over all the groups
+        (400, [], "frozen"),
+    ],
+)
+def test_tuning_has_the_benefit_of_the_doubt_if_images_are_enough(
+    monkeypatch, images, missed, kept
+):
+    class Scripted:
+        """The frozen plan is faultless, and the tuned one has the higher loss."""
+
+        def __init__(self, corpus, plan, *_):
+            self.plan, self.folds = plan, 1
+
+        def judge(self, _):
+            tuned, errors = self.plan == "tuned", torch.zeros(images)
+            errors[list(missed)] = float(tuned)
+            return Choice(0, 1.0, torch.zeros(images, 2), errors + 0.1 * tuned, errors)
+
+        def finish(self):
+            return self.plan
+
+    monkeypatch.setattr(classifier, "_Candidate", Scripted)
+    every = np.arange(images)
+    corpus = SimpleNamespace(
+        train=[], validation=every, folds=[every], groups=every // 40, labels=every % 2
+    )
+    assert fit_classifier(corpus, ["frozen", "tuned"], 0, CPU, None) == kept
+
+
+def test_strided_depthwise_layers_are_spared_from_bfloat16(monkeypatch):
+    monkeypatch.setattr(finetune, "halved", lambda _: True)
+    depthwise, plain = torch.nn.Conv2d(4, 4, 3, 2, groups=4), torch.nn.Conv2d(4, 4, 1)
+    maps = torch.randn(2, 4, 8, 8)
+    with finetune.mixed_precision(torch.nn.Sequential(depthwise, plain), CPU):
+        spared, halved = depthwise(maps), plain(maps)
+    assert torch.equal(spared, depthwise(maps))
+    assert halved.dtype == torch.bfloat16
+    assert "forward" not in vars(depthwise)
 
 
 def test_a_rare_class_is_learnt_and_shown_beside_guessing(tmp_path):

@@ -27,7 +27,7 @@ class Compact(WholeBackbone):
     """Code a classifier's evidence in 2 to 128 symbols.
 
     It tunes MobileNetV3-Large at 128 px for 6 epochs. With few images and no --epochs, it also
-    tries a frozen backbone, EfficientNet-B0 at 224 px unless you name one, and keeps the better.
+    tries a frozen backbone, EfficientNet-B0 at 224 px unless you name one, and keeps it if better.
     """
 
     kind = "compact"
