@@ -1,8 +1,11 @@
 """Fit Pre-Net and the edge's weights on held-out images, for features and for WebP alike.
 
 The edge's network is too slow to fill every cell of a table. So frames are drawn at random, and a
-smooth surface over the sensor's doubt and the picture's quality is fitted to them all.
+smooth surface over the sensor's doubt and the picture's quality is fitted to them all. A picture
+changes little where the sensor is sure, so doubted images are drawn more often.
 """
+
+from functools import lru_cache
 
 import numpy as np
 from scipy.optimize import minimize
@@ -35,7 +38,7 @@ from training.recipes.split.trial import CHUNK, Link
 KNOTS, PSNR_IMAGES = 8, 64
 _PSNR_GRID_DB = np.array([-25, -18, -12, -9, -6, -3, 0, 3, 6, 10, 14, 19, 25])
 # How stiff the surface of gains is, as a count of images that it takes to bend it.
-STIFFNESS = 8.0
+STIFFNESS = 2.0
 
 
 def calibrate(
@@ -43,10 +46,17 @@ def calibrate(
 ) -> Calibration:
     """From about `frames` for each route. `rival` is the label classifier's `[images, classes]`."""
     rng = np.random.default_rng(seed)
-    images = np.tile(np.arange(len(labels)), -(-frames // len(labels)))
     table = _measure_psnr(link, rng)
-    features = _features_route(link, table, images, labels, code, rng)
-    return Calibration(table, features, _webp_route(link, rival, images, labels, rng))
+    features = _features_route(link, table, draw_images(link.chances, frames), labels, code, rng)
+    files = _webp_route(link, rival, draw_images(rival, frames), labels, rng)
+    return Calibration(table, features, files)
+
+
+def draw_images(chances: Floats, frames: int) -> Indices:
+    """About `frames` indices in rising order: each image once, and the rest by its doubt."""
+    doubts = 1 - chances.max(1).astype(float) + 1e-6
+    ends = np.round(max(frames - len(chances), 0) * doubts.cumsum() / doubts.sum()).astype(int)
+    return np.arange(len(chances)).repeat(1 + np.diff(ends, prepend=0))
 
 
 def _measure_psnr(link: Link, rng: np.random.Generator) -> Floats:
@@ -81,7 +91,7 @@ def _features_route(
     arrival = quality_at(arrival_table(framer, code)[:, len(framer.short) :], snr_db, prefixes)
     alone = code.accuracy(arrival, (link.chances.argmax(1) == labels)[images].astype(float))
     quality = quality_at(table, snr_db, prefixes)
-    return _fit(link.chances[images], labels[images], alone, logits, words, quality, seeming)
+    return fit_route(link.chances[images], labels[images], alone, logits, words, quality, seeming)
 
 
 def _webp_route(
@@ -89,10 +99,11 @@ def _webp_route(
 ) -> Route:
     shape = link.pixels(0).shape
     budgets, parts = rng.choice(file_sizes(shape[0]), len(images)), []
+    source_of = lru_cache(1)(lambda image: webp.Squeezer(link.pixels(image), WEBP_QUALITY))
     for step in steps("Sending WebP", -(-len(images) // CHUNK)):
         part, pictures, sizes = slice(step * CHUNK, (step + 1) * CHUNK), [], []
         for image, budget in zip(images[part].tolist(), budgets[part].tolist(), strict=True):
-            source = webp.Squeezer(link.pixels(image), WEBP_QUALITY)
+            source = source_of(image)
             file = source.file(setting := source.fit(budget))
             pictures.append(webp.unsqueeze(file, setting.scale, *shape[1:]))
             sizes.append(len(file))
@@ -101,10 +112,10 @@ def _webp_route(
     chances, words = rival[images], np.zeros((len(images), rival.shape[1], len(LEVELS)))
     words[np.arange(len(images)), chances.argmax(1), level_of(chances.max(1))] = 1
     alone = (chances.argmax(1) == labels[images]).astype(float)
-    return _fit(chances, labels[images], alone, logits, words, np.log(budgets), seeming)
+    return fit_route(chances, labels[images], alone, logits, words, np.log(budgets), seeming)
 
 
-def _fit(
+def fit_route(
     chances: Floats, labels: Indices, alone: Floats, logits: Floats, words: Floats,
     quality: Floats, seeming: Floats,
 ) -> Route:  # fmt: skip
@@ -113,9 +124,10 @@ def _fit(
     `quality` is what the sensor can foresee, and `seeming` what the edge makes of that.
     """
     knots = np.unique(np.quantile(quality, np.linspace(0, 1, KNOTS) ** 1.25))
-    doubts, draws = doubt_hats(chances.max(1)), len(chances) / len(np.unique(chances, axis=0))
+    distinct = np.unique(chances, axis=0)
+    doubts, draws = doubt_hats(chances.max(1)), len(chances) / len(distinct)
     weights = _fit_weights(hats(seeming, knots), logits, words, labels, draws)
-    route = Route(knots, np.empty(0), weights, doubts.mean(0))
+    route = Route(knots, np.empty(0), weights, doubt_hats(distinct.max(1)).mean(0))
     added = (route.fuse(logits, words, seeming).argmax(1) == labels) - alone
     return route._replace(gains=_fit_gains(doubts, hats(quality, knots), added, draws))
 
@@ -143,14 +155,19 @@ def _fit_weights(
 
 
 def _fit_gains(doubts: Floats, places: Floats, added: Floats, draws: float) -> Floats:
-    """`[DOUBT_KNOTS, knots]`, by least squares with a cost on bends. A better picture adds more."""
-    across, along = np.eye(len(DOUBT_KNOTS)), np.eye(places.shape[1])
-    design = (doubts[:, :, None] * places[:, None]).reshape(len(added), -1)
+    """`[DOUBT_KNOTS, knots]`, by least squares with a cost on bends. A better picture adds more.
+
+    What a picture adds, and its variance, grow with the doubt. So it is the share of the doubt
+    that is smoothed, and each frame counts by the inverse of its own.
+    """
+    across, along, scales = np.eye(len(DOUBT_KNOTS)), np.eye(places.shape[1]), DOUBT_KNOTS**2 + 0.01
+    design = ((doubts * scales)[:, :, None] * places[:, None]).reshape(len(added), -1)
+    weighted = design.T / (doubts @ scales)
     bends = np.vstack(
-        [np.kron(np.diff(across, 2, axis=0), along), np.kron(across, np.diff(along, 2, axis=0))]
+        [np.kron(np.diff(across, 1, axis=0), along), np.kron(across, np.diff(along, 2, axis=0))]
     )
-    normal = design.T @ design + STIFFNESS * draws * bends.T @ bends + 1e-3 * np.kron(across, along)
-    gains = np.linalg.solve(normal, design.T @ added).reshape(len(across), -1)
+    normal = weighted @ design + STIFFNESS * draws * bends.T @ bends + 1e-3 * np.kron(across, along)
+    gains = np.linalg.solve(normal, weighted @ added).reshape(len(across), -1) * scales[:, None]
     below = np.minimum.accumulate(gains[:, ::-1], axis=1)[:, ::-1]
     return np.asarray((np.maximum.accumulate(gains, axis=1) + below) / 2)
 

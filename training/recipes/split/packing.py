@@ -27,7 +27,7 @@ from training.recipes.split.codec import Codec
 from training.recipes.split.trial import Link
 
 # Frames for calibrating each route: so many for each held-out image, up to a limit.
-DRAWS, MOST_FRAMES = 10, 9000
+DRAWS, MOST_FRAMES = 10, 24_000
 
 
 class Networks(NamedTuple):
