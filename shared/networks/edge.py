@@ -1,6 +1,7 @@
 """The edge's networks of a `split` model, on NumPy arrays and wherever their weights are."""
 
 from collections.abc import Callable
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from shared.split.calibration import EDGE
 
 # Kernels round differently for each shape, so every batch is padded to this many pictures.
 BATCHES = {"cpu": 4, "cuda": 64}
+# The runs of a study meet the same noise, and so send many of the same pictures.
+KEPT_LOGITS = 2**20
 
 
 class EdgeNetworks:
@@ -26,6 +29,7 @@ class EdgeNetworks:
 
     def __init__(self, decoder: nn.Module, classifier: nn.Module, device: torch.device) -> None:
         self._device = device
+        self._logits: dict[bytes, Floats] = {}
         self._decoder, self._classifier = (
             network.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
             for network in (decoder, classifier)
@@ -43,7 +47,15 @@ class EdgeNetworks:
 
     def classify(self, pictures: Pixels) -> Floats:
         """Logits `[frames, classes]`."""
-        return self._batched(lambda pixels: self._classifier(to_unit(pixels)), pictures)
+        kept = self._logits
+        keys = [blake2b(picture.tobytes(), digest_size=16).digest() for picture in pictures]
+        if kept and len(kept) * (len(next(iter(kept.values()))) + 16) > KEPT_LOGITS:
+            kept.clear()
+        if new := {key: row for row, key in enumerate(keys) if key not in kept}:
+            unseen = pictures[list(new.values())]
+            logits = self._batched(lambda pixels: self._classifier(to_unit(pixels)), unseen)
+            kept.update(zip(new, logits, strict=True))
+        return np.array([kept[key] for key in keys])
 
     # By default cuDNN rounds to 10 bits, and may sum in an order that changes from run to run.
     @torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
