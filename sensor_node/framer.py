@@ -24,9 +24,10 @@ class Framer:
         self._length = 0
 
     def frame(
-        self, choice: Choice, ends: list[int], extra: bytes, pilots: int, belief: Floats
-    ) -> tuple[Any, ...]:
-        """The `FRAMED` fields, given the payload's own `extra` header and `pilots`.
+        self, choice: Choice, ends: list[int], extra: bytes, worth: float, pilots: int,
+        belief: Floats,
+    ) -> tuple[Any, ...]:  # fmt: skip
+        """The `FRAMED` fields, given the payload's own `extra` header, its `worth`, and `pilots`.
 
         `belief` is the chance of each SNR in `SNR_GRID_DB`.
         """
@@ -44,11 +45,11 @@ class Framer:
         if plan != self._plan:
             told = bits + framing.plan_bits
             self._plan, self._announcement = plan, (told, self._symbols(told, belief, ends[0]))
-        header = bits and self._symbols(bits, belief, ends[0])
+        header = bits and self._symbols(bits, belief, ends[0], worth)
         each = [pilots] * len(ends) if pilots else framing.pilots(ends)
         return (each, bits, header, window) + self._announcement  # noqa: RUF005
 
-    def _symbols(self, bits: int, belief: Floats, length: int) -> int:
+    def _symbols(self, bits: int, belief: Floats, length: int, worth: float = 0.0) -> int:
         # A code with a gap needs that much more energy, which is a length where the SNR is low.
-        worth = self._medium.control_worth * (length + bits)
+        worth = worth or self._medium.control_worth * (length + bits)
         return math.ceil(best_symbols(bits, belief, worth) * self._medium.control_gap)

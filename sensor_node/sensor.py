@@ -58,7 +58,7 @@ class Sensor:
         self._framers: dict[int, Framer] = {}
         self._beliefs: dict[int, Belief] = {}
         self._stakes = stakes_of(nodes, camera.workload.bundle)
-        bundle, outfits = camera.workload.bundle, []
+        bundle, outfits, symbol_rate_hz = camera.workload.bundle, [], scenario.symbol_rate_hz
         losses: dict[bytes, Floats] = {}
         for node in nodes:
             scheme = self._schemes[node.index]
@@ -71,6 +71,7 @@ class Sensor:
                 node, framing.holds or bool(framing.outfit.beacon_share), framing.steady
             )
             scheme.steady = framing.steady
+            scheme.symbol_s, scheme.answer_s = 1 / symbol_rate_hz, scenario.feedback.delay_s
             if isinstance(scheme, ByteScheme):
                 self._packer.add(node, scheme, self._stakes.get(node.index))
             elif scheme.lengths:
@@ -127,9 +128,8 @@ class Sensor:
         payloads = Columns.of(Payload, menu.take(chosen["symbols"]))
         ends, symbols, peaks_db = _on_air(payloads, chosen["pauses"])
         framers = [self._framers[grant.node] for grant in grants]
-        framed = map(
-            Framer.frame, framers, choices, ends, payloads["header"], payloads["pilots"], beliefs
-        )
+        own = payloads["header"], payloads["header_worth"], payloads["pilots"]
+        framed = map(Framer.frame, framers, choices, ends, *own, beliefs)
         frames = Columns.named(
             Frame,
             **dict(zip(FRAMED, zip(*framed, strict=True), strict=True)),

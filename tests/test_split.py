@@ -15,10 +15,13 @@ from shared.networks.edge import load_networks
 from shared.pictures import psnr_db
 from shared.plugins import Plugins
 from shared.schemes.base import Verdict
+from shared.schemes.rivals import LabelOrWebp
+from shared.split.calibration import doubt_hats, hats
 from ssac import conformance
 from tests.helpers import command, fashion_camera, one_node, simulate, write_fashion_folder
 from training.pipeline import train
 from training.recipes.split.budget import classifier_macs, encoder_macs, fit_shapes, largest_size
+from training.recipes.split.calibrate import _fit_gains, draw_images
 from training.recipes.split.recipe import Split
 
 MODEL = "fashion-split"
@@ -72,6 +75,48 @@ def test_only_a_picture_pays_for_header_and_pilots():
     frames = run(200, policy=HIGH, scheme="label_or_webp")
     overhead, pictured = frames.channel_uses - frames.symbols, frames.psnr_db.notna()
     assert overhead[~pictured].max() < 4 < 20 < overhead[pictured].min()
+
+
+FAST_FADES = {"kind": "rayleigh", "doppler_hz": 100}
+
+
+def test_in_fades_the_policy_does_not_lose_to_its_own_labels():
+    frames, *held = (
+        run(2000, 0, fading=FAST_FADES, policy=policy)
+        for policy in ({"target_accuracy": 0.85}, fixed(40), fixed(80))
+    )
+    costs, accuracies = ([f[name].mean() for f in held] for name in ("channel_uses", "correct"))
+    assert costs[0] < frames.channel_uses.mean() < costs[1]
+    assert frames.correct.mean() > np.interp(frames.channel_uses.mean(), costs, accuracies) - 0.005
+
+
+def test_the_rival_foresees_what_its_pictures_cost_and_bring_in_fades(monkeypatch):
+    plans, picture = [], LabelOrWebp._picture
+
+    def noting(self, pixels, chances, plan, entry):
+        plans.append((self._budgets[entry], plan.heard[entry], plan.arrives[entry]))
+        return picture(self, pixels, chances, plan, entry)
+
+    monkeypatch.setattr(LabelOrWebp, "_picture", noting)
+    frames = run(1500, 3, fading=FAST_FADES, scheme="label_or_webp", policy=HIGH)
+    tried, (budget, heard, arrives) = frames[frames.symbols > 128], np.mean(plans, axis=0)
+    assert len(tried) == len(plans) > 150
+    assert 0.75 * budget < tried.channel_uses.mean() < 1.1 * budget
+    assert (tried.status == "delivered").mean() == pytest.approx(heard, abs=0.03)
+    assert tried.psnr_db.gt(15).mean() == pytest.approx(arrives, abs=0.05)
+
+
+def test_calibration_finds_what_pictures_add_where_the_sensor_doubts():
+    rng = np.random.default_rng(0)
+    doubt = 0.7 * rng.random(3000) ** 5 + 0.01
+    doubt = doubt[draw_images(np.column_stack([1 - doubt]), 24_000)]
+    quality = rng.random(len(doubt))
+    truth = 0.6 * doubt * np.minimum(2 * quality, 1)
+    doubts, places = doubt_hats(1 - doubt), hats(quality, np.linspace(0, 1, 7))
+    gains = _fit_gains(doubts, places, 1.0 * (rng.random(len(doubt)) < truth), 8)
+    fitted = (doubts @ gains * places).sum(1)
+    for rows in (doubt < 0.05, (doubt > 0.3) & (abs(quality - 0.6) < 0.1)):
+        assert fitted[rows].mean() == pytest.approx(truth[rows].mean(), rel=0.06, abs=0.003)
 
 
 def test_a_picture_cannot_help_a_whole_classifier():
@@ -136,8 +181,10 @@ def test_the_shipped_cifar10_sensor_keeps_its_budget_and_its_edge_loads():
     assert max(manifest.backbone_macs + manifest.codec_macs, facts["macs"]["rival"]) <= 4e6
     assert facts["sensor_weights"] <= 150_000
     pictures = np.random.default_rng(0).integers(256, size=(5, 32, 32, 3), dtype=np.uint8)
-    classify = load_networks(bundle, "cpu").classify
-    assert np.array_equal(classify(pictures)[[2, 4]], classify(pictures[[4, 2]])[::-1])
+    networks = load_networks(bundle, "cpu")
+    first, classify = networks.classify(pictures)[[2, 4]], networks.classify
+    networks._logits.clear()
+    assert np.array_equal(first, classify(pictures[[4, 2]])[::-1])
 
 
 @pytest.mark.parametrize("operations", [1e6, 4e6, 3e7])

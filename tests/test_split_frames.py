@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,7 @@ from shared.randomness import complex_normal
 from shared.signals import SNR_GRID_DB
 from shared.split.calibration import arrival_table
 from shared.split.frames import Framer
+from shared.split.habits import Habits
 from shared.split.layout import EVIDENCE, Layout
 
 CODE = Bundle("fashion").label_code
@@ -76,6 +79,30 @@ def test_the_class_arrives_as_often_as_forecast(length, snr_db):
     forecast = arrival_table(FRAMER, CODE, blind=True)[row, column]
     assert 0.6 < forecast < 0.98
     assert np.mean(words.sum(2).argmax(1) == labels) == pytest.approx(forecast, abs=0.04)
+
+
+def test_an_edge_that_learns_a_nodes_lengths_does_as_well_in_fades_as_if_told():
+    labels, lengths = np.arange(1500) % 10, np.tile([64, 80, 80], 500)
+    frames = [FRAMER.write(*each, 0) for each in zip(lengths.tolist(), labels, strict=True)]
+    received = heard(frames, complex_normal(9, np.arange(1500)) * 10 ** (-5 / 20))
+    learning = partial(Habits().weigh, [0] * 1500)
+    told, learnt, unlearnt = (
+        np.mean(FRAMER.read(received, *how).words.sum(2).argmax(1) == labels)
+        for how in ([lengths], [0 * lengths, learning], [0 * lengths])
+    )
+    assert unlearnt + 0.02 < learnt == pytest.approx(told, abs=0.01)
+
+
+def test_a_new_length_is_found_at_once_however_frames_are_batched():
+    lengths, nodes = np.array([128, 4] * 100 + [4, 512]), [0, 1] * 101
+    maps = some_maps()
+    frames = [FRAMER.write(n, 3, 0, maps if n > 128 else None) for n in lengths.tolist()]
+    received, whole, split = heard(frames, 4), Habits(), Habits()
+    together = FRAMER.read(received, 0 * lengths, partial(whole.weigh, nodes))
+    for part in (slice(0, 7), slice(7, None)):
+        apart = FRAMER.read(received[part], 0 * lengths[part], partial(split.weigh, nodes[part]))
+        assert np.array_equal(apart.words, together.words[part])
+    assert np.array_equal(together.length, lengths)
 
 
 def test_rounds_are_each_equalised_by_their_own_gain():

@@ -32,6 +32,7 @@ class Payload(NamedTuple):
     extra_macs: int = 0
     packet: Packet | None = None  # coded bytes in place of `symbols`: see `shared.schemes.packets`
     pilots: int = 0  # for each segment, from a scheme that as a rule sends none
+    header_worth: float = 0.0  # what losing it costs, in symbols, if not as `control_worth` has it
 
 
 class Menu(NamedTuple):
@@ -80,6 +81,8 @@ class Scheme(ABC):
     needs_pilots = True
     # Whether it can decode a frame in one piece whose length it is not told. See `blind_table`.
     finds_length = False
+    # Whether its edge learns which lengths a node keeps to, and then does as if it were told.
+    learns_lengths = False
     # Whether the best length varies so much from image to image that no plan should be held.
     chooses_by_image = False
     # Whether it needs a fresh SNR estimate for every frame, whatever its policy.
@@ -88,6 +91,8 @@ class Scheme(ABC):
     length_bits = 12
     # The sensor sets this on a node's own instance, if its link's mean SNR never changes.
     steady = False
+    # And these: the time of one symbol, and from a segment's end to the edge's answer.
+    symbol_s = answer_s = 0.0
     # The bundle's files that the sensor must hold in flash. By default, all that it could need.
     sensor_files: Sequence[str] | None = None
     # If not, nodes with the same scheme and kind of policy share an instance, and its batches.

@@ -55,7 +55,9 @@ class Framing:
         self._blind = scheme.finds_length
         self._blind &= not (self.is_agreed or headed or medium.slot_bits or policy.must_pause)
         self._pilots = node.estimate.pilots if scheme.needs_pilots else 0
-        self.page = _page(scheme, self._pilots, self._blind)
+        # A node that has no fades to follow keeps to a few lengths.
+        learnt = scheme.learns_lengths and self.steady and not _can_foresee_fades(node)
+        self.page = _page(scheme, self._pilots, self._blind and not learnt)
         share: float | None = None
         if self.is_agreed and not (node.estimate.is_exact or scheme.reads_estimate):
             share = REPORT_SHARE * (varies or headed or not lengths)
@@ -85,13 +87,17 @@ class Framing:
         return max(self._least_bits, self._address_bits + fields + 8 * len(extra)), 0
 
 
+def _can_foresee_fades(node: Node) -> bool:
+    if not (fading := node.group.link.fading):
+        return False
+    cycles = (fading.doppler_hz or fading.min_doppler_hz) * node.estimate.age_s
+    return fading.scattered_share * _correlation(cycles) ** 2 >= FORESEEABLE
+
+
 def _following_pays(node: Node, scheme: Scheme, scenario: Scenario, headed: bool) -> bool:
     """Whether a steady link's fades are worth a beacon for each frame."""
     link = node.group.link
-    if not (fading := link.fading):
-        return False
-    cycles = (fading.doppler_hz or fading.min_doppler_hz) * node.estimate.age_s
-    if fading.scattered_share * _correlation(cycles) ** 2 < FORESEEABLE:
+    if not _can_foresee_fades(node):
         return False
     if (snr_db := link.surveyed_snr_db()) is None or not scheme.lengths:
         return True
@@ -99,7 +105,7 @@ def _following_pays(node: Node, scheme: Scheme, scenario: Scenario, headed: bool
     told = int(beacon_symbols(heard)) * (not node.estimate.is_exact)
     told += USUAL_HEADER * (headed or not scheme.finds_length)
     target = node.policy.target_accuracy
-    held, followed = _mean_lengths(scheme, snr_db, fading.scattered_share, target)
+    held, followed = _mean_lengths(scheme, snr_db, node.scattered_share, target)
     return not held < followed + told
 
 

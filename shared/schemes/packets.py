@@ -16,7 +16,6 @@ from shared.wire import MAX_FRAME_SYMBOLS, Decoder, Grant, Packet
 # The CRC that tells the edge whether a packet has decoded.
 CHECK_BYTES = 2
 USUAL_PILOTS = PILOT_CHOICES[-1]
-KEPT_PROSPECTS = 1024
 
 
 def packet_payload(
@@ -46,7 +45,6 @@ class Adapter:
         )
         self._exact, self._pilots = node.estimate.is_exact, node.estimate.pilots or USUAL_PILOTS
         self.codes: Sequence[Code | Ideal] = ADAPTIVE
-        self._prospects: dict[object, tuple[Floats, Floats]] = {}
 
     def update(self, grant: Grant) -> None:
         """Work out which SNRs the frame may meet."""
@@ -73,18 +71,6 @@ class Adapter:
     def pilots(self, symbols: int) -> int:
         """The pilots that `chances` counts on, for an attempt of this length."""
         return 0 if self._exact else pilot_count(symbols, self._pilots)
-
-    def prospects(self, sizes: tuple[int, ...], attempts: int) -> tuple[Floats, Floats]:
-        """`[sizes, codes]`: the mean symbols and pilots spent, and the chance to arrive."""
-        key = sizes, attempts, self._snr_db.tobytes(), self._weights.tobytes()
-        if key not in self._prospects:
-            if len(self._prospects) == KEPT_PROSPECTS:
-                self._prospects.clear()
-            chances = np.array([self.chances([size] * len(self.codes), attempts) for size in sizes])
-            symbols = [[code.symbols(size + CHECK_BYTES) for code in self.codes] for size in sizes]
-            once = np.array([[n + self.pilots(n) for n in row] for row in symbols])
-            self._prospects[key] = once * (attempts - chances[:, :-1].sum(1)), chances[:, -1]
-        return self._prospects[key]
 
     def room(self, code: Code | Ideal, symbols: int) -> int:
         """The bytes that `symbols` carry."""

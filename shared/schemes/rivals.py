@@ -1,15 +1,13 @@
 """The other schemes on a `split` model, each with the best that its sensor and edge can give it."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shared import webp
 from shared.config.schema import methods
 from shared.config.schema.scenario import Node
-from shared.control import best_symbols
 from shared.data.camera import Camera
 from shared.errors import InputError
 from shared.images import Pixels
@@ -17,7 +15,7 @@ from shared.inference import Graph, SensorModel
 from shared.schemes import digital, plain_bytes
 from shared.schemes.base import Arrivals, Menu, Payload, Scheme, Verdict
 from shared.schemes.label import Label
-from shared.schemes.packets import Adapter
+from shared.schemes.picture_plans import Plan, Planner
 from shared.schemes.split import LargeEdge
 from shared.signals import LENGTHS, SNR_GRID_DB, Floats
 from shared.split.calibration import (
@@ -30,6 +28,7 @@ from shared.split.calibration import (
     softmax,
 )
 from shared.split.frames import LEVELS, level_of
+from shared.split.habits import match_prefixes
 from shared.wire import Grant
 
 
@@ -96,19 +95,26 @@ class ByteLabel(_WholeBudget, plain_bytes.Label):
     sensor_files = (RIVAL,)
 
 
+@lru_cache(maxsize=2**13)
+def _fitted(content: bytes, shape: tuple[int, ...], size: int) -> tuple[bytes, int]:
+    """A picture's best file within `size`, and its scale's index. The search is slow."""
+    source = webp.Squeezer(np.frombuffer(content, np.uint8).reshape(shape), WEBP_QUALITY)
+    setting = source.fit(size)
+    return source.file(setting), webp.SCALES.index(setting.scale)
+
+
 class LabelOrWebp(LargeEdge):
     """The label alone, or the label and a WebP picture, as the policy finds best for each image.
 
     A length past the label code's is the airtime that a picture may take on average, with its
-    header, pilots and repeats. The header carries the class and the doubt, which stand if the
-    picture fails.
+    header, pilots and repeats: see `shared.schemes.picture_plans`. The header carries the class and
+    the doubt, which stand if the picture fails.
     """
 
     needs_pilots, finds_length, can_pause = False, True, False
-    chooses_by_image = reads_estimate = gives_pictures = True
+    chooses_by_image = learns_lengths = reads_estimate = gives_pictures = True
     sensor_files = (RIVAL,)
     STEP = 1.12  # between two lengths for pictures
-    HEADER_BITS = 24  # about as many as a picture's header has, for planning
 
     def __init__(self, model: SensorModel, node: Node, spec: methods.LabelOrWebp) -> None:
         super().__init__(model, node)
@@ -128,7 +134,7 @@ class LabelOrWebp(LargeEdge):
         self._shape = bundle.manifest.image_size, bundle.manifest.image_channels
         self._sizes = file_sizes(bundle.manifest.image_size)
         self._gains = self._route.gains_at(np.log(self._sizes))
-        steps = np.log(2 * bundle.full_length / LENGTHS[-1]) / np.log(self.STEP)
+        steps = np.log(4 * bundle.full_length / LENGTHS[-1]) / np.log(self.STEP)
         self._budgets = (LENGTHS[-1] * self.STEP ** np.arange(1, steps + 1)).round()
         self.lengths = [*LENGTHS, *self._budgets.astype(int).tolist()]
 
@@ -140,19 +146,21 @@ class LabelOrWebp(LargeEdge):
     def window(self) -> int:
         return LENGTHS[-1]
 
-    @cached_property
-    def _adapter(self) -> Adapter:
-        return Adapter(self.node, self.steady, self._spec.decoder, self._spec.margin_db)
+    def _new_planner(self) -> Planner:
+        gains = np.maximum(self._gains[-2], 1e-3)
+        return Planner(self, self._spec, self._sizes, gains, self._budgets)
+
+    _planner = cached_property(_new_planner)
 
     @cached_property
     def _table(self) -> Floats:
-        adapter = Adapter(self.node, True, self._spec.decoder, self._spec.margin_db)
-        alone, gains, added = self._label.table(0), self._route.shares @ self._gains, []
+        planner, alone, pictured = self._new_planner(), self._label.table(0), []
+        gains = self._route.shares @ self._gains
         for snr_db in SNR_GRID_DB.tolist():
-            adapter.assume(snr_db)
-            sizes, _, arrives = self._plan(adapter)
-            added.append(gains[sizes] * arrives)
-        return np.hstack([alone, alone[:, -1:] + added]).clip(0, 1)
+            planner.assume(snr_db)
+            plan = planner.plan()
+            pictured.append(plan.heard * alone[-1, -1] + plan.arrives * gains[plan.size])
+        return np.hstack([alone, pictured]).clip(0, 1)
 
     def table(self, pilots: int) -> Floats:
         return self._table
@@ -168,49 +176,36 @@ class LabelOrWebp(LargeEdge):
         labels, plans, forecasts = self._label.offer(chances), [], []
         gains = doubt_hats(chances.max(1)) @ self._gains
         for grant, gain, alone in zip(grants, gains, labels.chances, strict=True):
-            self._adapter.update(grant)
-            sizes, codes, arrives = self._plan(self._adapter)
-            plans.append((sizes, codes))
-            # Arrival is already averaged over the link. The last row tells an image's ease.
-            page = alone[:, -1:] + gain[sizes] * arrives
+            self._planner.update(grant)
+            plans.append(plan := self._planner.plan())
+            # The plan's chances are already averaged over the link. The last row tells the ease.
+            pictured = plan.heard * alone[-1, -1] + plan.arrives * gain[plan.size]
+            page = np.tile(pictured, (len(alone), 1))
             page[-1, -1] = alone[-1, -1] + gain[-1]
             forecasts.append(np.hstack([alone, page]))
 
         def take(lengths: Sequence[int]) -> list[Payload]:
             payloads = labels.take(np.minimum(lengths, LENGTHS[-1]).tolist())
             for place in np.flatnonzero(np.greater(lengths, LENGTHS[-1])).tolist():
-                entry = np.searchsorted(self._budgets, lengths[place])
-                size, code = (part[entry] for part in plans[place])
+                entry = int(np.searchsorted(self._budgets, lengths[place]))
                 pixels = camera.workload.pixels(images[place])
-                payloads[place] = self._picture(pixels, chances[place], self._sizes[size], code)
+                payloads[place] = self._picture(pixels, chances[place], plans[place], entry)
             return payloads
 
         return Menu(np.array(forecasts, dtype=np.float32), take)
 
-    def _plan(self, adapter: Adapter) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
-        """For each budget: the file size and the code that add most, and the chance to arrive."""
-        spent, arrives = adapter.prospects(tuple(self._sizes), self._spec.attempts)
-        spent = spent + best_symbols(self.HEADER_BITS, adapter.belief, self._budgets[-1])
-        # One plan serves all images, so it goes by the doubtful ones that are likely to use it.
-        worth = (arrives * np.maximum(self._gains[-2], 1e-3)[:, None]).ravel()
-        fits = spent.ravel() <= self._budgets[:, None]
-        best = (fits * worth - 1e-9 * spent.ravel()).argmax(1)
-        sizes, codes = np.unravel_index(best, spent.shape)
-        return sizes, codes, arrives.ravel()[best] * fits.any(1)
-
-    def _picture(self, pixels: Pixels, chances: Floats, size: int, code: int) -> Payload:
-        source = webp.Squeezer(pixels, WEBP_QUALITY)
-        setting, adapter = source.fit(size), self._adapter
-        tag = webp.SCALES.index(setting.scale)
-        payload = adapter.payload(
-            source.file(setting), adapter.codes[code], 0, self._spec.attempts, tag
-        )
+    def _picture(self, pixels: Pixels, chances: Floats, plan: Plan, entry: int) -> Payload:
+        planner, size = self._planner, self._sizes[plan.size[entry]]
+        file, tag = _fitted(pixels.tobytes(), pixels.shape, size)
+        code = planner.codes[plan.code[entry]]
+        payload = planner.payload(file, code, 0, self._spec.attempts, tag)
         word = int(chances.argmax() * len(LEVELS) + level_of(chances.max()))
         width = ((len(chances) * len(LEVELS) - 1).bit_length() + 7) // 8
         assert payload.packet
         return payload._replace(
             header=payload.header + word.to_bytes(width),
-            pilots=adapter.pilots(next(iter(payload.pauses), payload.packet.symbols)),
+            header_worth=plan.worth.item(entry),
+            pilots=planner.pilots(next(iter(payload.pauses), payload.packet.symbols)),
             extra_macs=digital.Webp.sample_macs * pixels.size,
         )
 
@@ -218,10 +213,19 @@ class LabelOrWebp(LargeEdge):
         super().open_edge(device)
         self._label.open_edge(device)
 
+    def _read_labels(self, arrivals: Arrivals) -> list[Verdict]:
+        """Lengths that are not told are found as they are for features."""
+        if arrivals.frames[0][0].delimited:
+            return self._label.receive(arrivals)
+        words = self.model.bundle.label_code.nested.words[self.window]
+        scores, chances = match_prefixes(arrivals.over_noise(self.window), words, LENGTHS)
+        shares = self.habits.weigh([self.node.index] * len(scores), scores)
+        return list(map(Verdict, (shares[..., None] * chances).sum(1).argmax(1).tolist()))
+
     def receive(self, arrivals: Arrivals) -> list[Verdict]:
         frames, classes = arrivals.frames, len(self.model.bundle.classes)
         bare = [frame for frame in frames if not frame[0].header]
-        labels = iter(self._label.receive(Arrivals(bare)) if bare else ())
+        labels = iter(self._read_labels(Arrivals(bare)) if bare else ())
         words = [int.from_bytes(frame[0].header[1:]) for frame in frames]
         verdicts = [
             Verdict(word // len(LEVELS), more=True) if frame[0].header else next(labels)

@@ -1,6 +1,7 @@
 """The learned code of a `split` model: the sensor's evidence, and features where they pay."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from shared.schemes.base import Arrivals, Menu, Payload, Scheme, Verdict
 from shared.signals import Floats, at_snr, to_db
 from shared.split.calibration import CALIBRATION, Calibration, PreNet
 from shared.split.frames import Framer, level_of
+from shared.split.habits import Habits
 from shared.split.reception import receive
 from shared.wire import SYMBOL_BYTES, Grant
 
@@ -27,6 +29,7 @@ class LargeEdge(Scheme):
 
         super().open_edge(device)
         self.networks = load_networks(self.model.bundle, device)
+        self.habits = Habits()
 
     def operations(self, name: str) -> int:
         """Multiply-accumulates of the `encoder`, the `decoder`, the `edge` or the `rival`."""
@@ -40,7 +43,7 @@ class Split(LargeEdge):
     """Short frames carry the sensor's class. Long ones add a picture, for the edge to classify."""
 
     per_node, needs_pilots, finds_length = False, False, True
-    chooses_by_image = reads_estimate = gives_pictures = True
+    chooses_by_image = learns_lengths = reads_estimate = gives_pictures = True
     sensor_files = BACKBONE, HEAD, CODEC, CALIBRATION
 
     def __init__(self, model: SensorModel, node: Node, spec: methods.Semantic) -> None:
@@ -97,7 +100,9 @@ class Split(LargeEdge):
             if len(f) > 1
         }
         received = arrivals.over_noise(self.lengths[-1])
-        reception = receive(self._framer, self.networks, received, told, rounds)
+        untold = [frame[0].node for frame in arrivals.frames if not frame[0].delimited]
+        weigh = partial(self.habits.weigh, untold)
+        reception = receive(self._framer, self.networks, received, told, rounds, weigh)
         chances = reception.chances(self.networks, self._calibration)
         pictures = dict(zip(reception.rows.tolist(), reception.pictures, strict=True))
         macs = self.operations("decoder") + self.operations("edge")

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from shared.label_code import LabelCode
 from shared.signals import LENGTHS, SNR_GRID_DB, Floats
 from shared.split.frames import Framer, class_chances
+from shared.split.frames import softmax as softmax
 from shared.split.layout import EVIDENCE
 
 # The files that a split bundle has beside the usual ones.
@@ -32,12 +33,6 @@ def hats(values: Floats, knots: Floats) -> Floats:
 def doubt_hats(confidence: Floats) -> Floats:
     """`[frames, DOUBT_KNOTS]`."""
     return hats(np.sqrt(np.maximum(1 - confidence, 0)), DOUBT_KNOTS)
-
-
-def softmax(logits: Floats) -> Floats:
-    """Along the last axis."""
-    odds = np.exp(logits - logits.max(-1, keepdims=True))
-    return np.asarray(odds / odds.sum(-1, keepdims=True))
 
 
 class Route(NamedTuple):

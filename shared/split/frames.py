@@ -6,7 +6,7 @@ the sensor's doubt, and gives the edge the carrier's phase. The frame's power gi
 Received symbols are divided by the noise's deviation, as in `shared.codebook`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +15,23 @@ from numpy.typing import NDArray
 from shared.codebook import Codebook
 from shared.label_code import LabelCode
 from shared.signals import LENGTHS, Floats, Symbols, from_db
+from shared.split.habits import match_prefixes
 from shared.split.layout import EVIDENCE, Layout
 
 # The confidence that each level of doubt stands for, and the borders between the levels.
 LEVELS, _BORDERS = np.array([0.48, 0.73, 0.92, 0.99]), (0.6, 0.85, 0.97)
 # The SNRs over which each guess at a frame's length is summed.
-_SNRS = from_db(np.arange(-20, 60, 0.5))
+_SNR_STEP_DB = 0.5
+_SNRS = from_db(np.arange(-20, 60, _SNR_STEP_DB))
+
+# From log likelihoods to chances, both `[frames, lengths]`.
+Weigh = Callable[[Floats], Floats]
+
+
+def softmax(logits: Floats) -> Floats:
+    """Along the last axis."""
+    odds = np.exp(logits - logits.max(-1, keepdims=True))
+    return np.asarray(odds / odds.sum(-1, keepdims=True))
 
 
 def level_of(confidence: Floats) -> NDArray[np.int64]:
@@ -60,6 +71,7 @@ class Framer:
         self.short = [length for length in LENGTHS if length < limit]
         self.lengths = [*self.short, *self.layout.lengths]
         self._short = Codebook.nested(self._words if nested else plain, self.short)
+        self._openings = self._words if nested else words
         self._long = Codebook.nested(self._words, sorted(set(EVIDENCE)))
 
     def write(self, length: int, label: int, level: int, maps: Floats | None = None) -> Symbols:
@@ -72,39 +84,47 @@ class Framer:
         frame[self.layout.features] = (maps[::2] + 1j * maps[1::2])[~self.layout.gaps]
         return frame[:length]
 
-    def read(self, received: Symbols, told: NDArray[np.int64]) -> Reading:
-        """Frames `[frames, longest length]`, and their lengths, or 0 where it must be found."""
-        length, layout = told.copy(), self.layout
-        if (blind := told == 0).any():
-            length[blind] = self._find_long(received[blind])
+    def read(
+        self, received: Symbols, told: NDArray[np.int64], weigh: Weigh | None = None
+    ) -> Reading:
+        """Frames `[frames, longest length]`, and their lengths, or 0 where it must be found.
+
+        `weigh` is given the frames that are not told. By default all lengths are as likely.
+        """
+        length, layout, blind = told.copy(), self.layout, told == 0
         words, snr = np.empty((len(told), len(self._words))), np.empty(len(told))
-        for rows, known in (
-            (length == 0, False),
-            ((length > 0) & (length <= self.short[-1]), True),
-        ):
-            if rows.any():
-                heard = received[rows, : self.short[-1]]
-                decision = self._short.decode(heard, length[rows] if known else None)
-                words[rows], _, length[rows], snr[rows] = decision
+        if blind.any():
+            length[blind], guessed = self._find(received[blind], weigh or softmax)
+        if (rows := length <= self.short[-1]).any():
+            decision = self._short.decode(received[rows, : self.short[-1]], length[rows])
+            words[rows], snr[rows] = decision.chances, decision.snr
         if (rows := length > self.short[-1]).any():
             counts = np.searchsorted(layout.evidence, length[rows])
             words[rows] = self._long.decode(received[rows][:, layout.evidence], counts).chances
             energies = _power(received[rows]).cumsum(1)[np.arange(len(counts)), length[rows] - 1]
             snr[rows] = np.maximum(energies / length[rows] - 1, _SNRS[0])
+        if blind.any():
+            words[blind] = guessed
         return Reading(words.reshape(len(told), self._classes, -1), length, snr)
 
-    def _find_long(self, received: Symbols) -> NDArray[np.int64]:
-        """The likeliest length if it has features, and otherwise 0. Features count as Gaussian."""
-        short = self._short.decode(received[:, : self.short[-1]])
-        scores = [_score(short.snr, short.length[:, None])]
-        evidence = received[:, self.layout.evidence]
-        snrs = {count: self._long.decode(evidence, count).snr for count in set(EVIDENCE)}
-        energies = _power(received[:, self.layout.features]).cumsum(1)
-        for length, count in zip(self.layout.lengths, EVIDENCE, strict=True):
-            values = length - count
+    def _find(self, received: Symbols, weigh: Weigh) -> tuple[NDArray[np.int64], Floats]:
+        """The likeliest lengths, and the words' chances over all. Features count as Gaussian."""
+        layout, counts = self.layout, sorted(set(EVIDENCE))
+        short, openings = match_prefixes(received, self._openings, self.short)
+        evidence = received[:, layout.evidence]
+        long = {count: self._long.decode(evidence, count) for count in counts}
+        energies, scores = _power(received[:, layout.features]).cumsum(1), [short]
+        for length, count in zip(layout.lengths, EVIDENCE, strict=True):
+            values, (own, *_, snr) = length - count, long[count]
             rest = energies[:, values - 1, None] * _SNRS / (1 + _SNRS) - values * np.log1p(_SNRS)
-            scores.append(_score(snrs[count], count, rest))
-        return np.asarray(np.array([0, *self.layout.lengths])[np.argmax(scores, axis=0)])
+            scores.append(_score(snr, count, rest) - np.log(len(self._words) * own.max(1)))
+        chances = weigh(np.column_stack(scores))
+        shorts, longs = np.split(chances, [len(self.short)], axis=1)
+        levels = len(self._words) // len(self._openings)
+        words = (shorts[..., None] * openings).sum(1).repeat(levels, axis=1) / levels
+        for share, count in zip(longs.T, EVIDENCE, strict=True):
+            words += share[:, None] * long[count].chances
+        return np.take(self.lengths, chances.argmax(1)), words
 
     def equalise(
         self, received: Symbols, words: Floats, ends: Sequence[int], correlation: Floats
@@ -133,12 +153,14 @@ def _power(symbols: Symbols) -> Floats:
     return np.asarray(np.square(symbols.real, dtype=float) + np.square(symbols.imag, dtype=float))
 
 
-def _score(snr: Floats, symbols: NDArray[np.int64] | int, rest: Floats | float = 0.0) -> Floats:
+def _score(snr: Floats, symbols: int, rest: Floats) -> Floats:
     """A log likelihood against noise alone, `[frames]`, summed over `_SNRS`.
 
     The best word spans `symbols`, and showed `snr` to a `Codebook`. `rest` is for the others.
     """
     match, energy = snr[:, None].astype(float) * symbols + 1, symbols * _SNRS
-    return np.asarray(
-        np.logaddexp.reduce(match * energy / (1 + energy) - np.log1p(energy) + rest, axis=1)
-    )
+    # The prior is `dA / (1 + A)` for the word's energy `A`, as in a `Codebook`.
+    prior = np.log(energy / (1 + energy) * _SNR_STEP_DB * np.log(10) / 10)
+    terms = match * energy / (1 + energy) - np.log1p(energy) + rest + prior
+    best = terms.max(1)
+    return np.asarray(best + np.log(np.exp(np.maximum(terms - best[:, None], -40)).sum(1)))

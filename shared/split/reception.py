@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shared.images import Pixels
 from shared.signals import Floats, Symbols, to_db
 from shared.split.calibration import Calibration, quality_at
-from shared.split.frames import Framer, Reading, class_chances
+from shared.split.frames import Framer, Reading, Weigh, class_chances
 
 if TYPE_CHECKING:
     from shared.networks.edge import EdgeNetworks
@@ -43,9 +43,10 @@ def receive(
     received: Symbols,
     told: NDArray[np.int64],
     rounds: Mapping[int, Rounds] | None = None,
+    weigh: Weigh | None = None,
 ) -> Reception:
     """Read frames as `Framer.read` takes them, and rebuild their pictures. `rounds` is by row."""
-    reading = framer.read(received, told)
+    reading = framer.read(received, told, weigh)
     rows, inputs = np.flatnonzero(reading.length > framer.short[-1]), []
     for row in rows.tolist():
         ends, correlation = (rounds or {}).get(row, ([reading.length[row]], np.ones((1, 1))))

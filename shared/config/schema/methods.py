@@ -290,7 +290,7 @@ class LabelOrWebp(Kind):
 
     home = "shared.schemes.rivals:LabelOrWebp"
     kind: Literal["label_or_webp"] = "label_or_webp"
-    attempts: int = Field(4, ge=1, le=8, description="Sent until one decodes, and combined.")
+    attempts: int = Field(8, ge=1, le=8, description="Sent until one decodes, and combined.")
     margin_db: float = Field(
         0.0, ge=-30, le=50, description="Taken off the SNR before a code is chosen."
     )

@@ -1,0 +1,148 @@
+"""How `label_or_webp` fills a budget of airtime: the file's size, the code and the header's length.
+
+The node knows the law of its fades, so it allows for a header that is lost in one, and for a
+packet that gets through at a later attempt, when the fade has moved on.
+"""
+
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shared import control
+from shared.belief import MEMORY, STEADY_MEMORY
+from shared.coding import decode_chance
+from shared.config.schema import methods
+from shared.randomness import complex_normal
+from shared.schemes.base import Scheme
+from shared.schemes.packets import CHECK_BYTES, Adapter
+from shared.signals import SNR_GRID_DB, Floats, fade_correlation, from_db, grid_weights, to_db
+from shared.wire import Grant
+
+# About as many bits as a picture's header has, and as many channel uses as an answer takes.
+HEADER_BITS, ANSWER_USES = 22, 4
+# What a lost header may be taken to cost, in symbols. Each gives a length for the header.
+WORTHS = np.geomspace(100, 2e5, 12)
+# One plan serves all images, so it goes by the doubtful ones that are likely to use it.
+USUAL_CONFIDENCE = 0.6
+PATHS, KEPT_PLANS = 128, 1024
+
+_SNRS = from_db(SNR_GRID_DB)
+
+
+class Plan(NamedTuple):
+    """For each budget: the file's size and the code as indices, and the header's `worth`.
+
+    `heard` is the chance that the header arrives, and `arrives` that the picture does too.
+    """
+
+    size: NDArray[np.intp]
+    code: NDArray[np.intp]
+    worth: Floats
+    heard: Floats
+    arrives: Floats
+
+
+class Planner(Adapter):
+    """For one node. A file of each of `sizes`, in bytes, adds `gains` to a doubtful image."""
+
+    def __init__(
+        self,
+        scheme: Scheme,
+        spec: methods.LabelOrWebp,
+        sizes: list[int],
+        gains: Floats,
+        budgets: Floats,
+    ) -> None:
+        super().__init__(scheme.node, scheme.steady, spec.decoder, spec.margin_db)
+        self._scheme, self._attempts, self._budgets = scheme, spec.attempts, budgets
+        options = [(code, size) for size in sizes for code in self.codes]
+        self._gains = np.repeat(gains, len(self.codes))
+        self._cliffs = np.array([self._cliff(*option) for option in options]).T
+        symbols = [code.symbols(size + CHECK_BYTES) for code, size in options]
+        self._once = np.array([n + self.pilots(n) + ANSWER_USES for n in symbols])
+        self._frames, self._mean_snr = 0, 0.0
+        self._plans: dict[object, Plan] = {}
+        self._faded = lru_cache(16)(self._after_fades)
+
+    def update(self, grant: Grant) -> None:
+        super().update(grant)
+        self._frames = min(self._frames + 1, STEADY_MEMORY if self._scheme.steady else MEMORY)
+        self._mean_snr += (float(self.belief @ _SNRS) - self._mean_snr) / self._frames
+
+    def plan(self) -> Plan:
+        """For the latest grant, or for a link that was assumed and so does not fade."""
+        fades = self._frames and self._scheme.node.scattered_share
+        mean_db = round(2 * float(to_db(self._mean_snr))) / 2 if fades else None
+        if (key := (mean_db, self._snr_db.tobytes(), self._weights.tobytes())) not in self._plans:
+            if len(self._plans) == KEPT_PLANS:
+                self._plans.clear()
+            self._plans[key] = self._search(mean_db)
+        return self._plans[key]
+
+    def _search(self, mean_db: float | None) -> Plan:
+        """Tries every header with every size and code. Arrays are `[headers, sizes * codes]`."""
+        decoded, places = self._decoded(mean_db), grid_weights(self._met_db[:, None])
+        headers = [control.best_symbols(HEADER_BITS, self.belief, worth) for worth in WORTHS]
+        heard = np.array(list(map(_header_arrival, headers))) @ places.T * self._weights
+        arrives, repeats = heard @ decoded[-1], heard @ (1 - decoded[:-1]).sum(0)
+        spent = (np.array(headers)[:, None] + self._once * (1 + repeats)).ravel()
+        values = (USUAL_CONFIDENCE * heard.sum(1)[:, None] + arrives * self._gains).ravel()
+        order = spent.argsort(kind="stable")
+        records = order[np.diff(np.maximum.accumulate(values[order]), prepend=-np.inf) > 0]
+        fitting = np.searchsorted(spent[records], self._budgets, side="right")
+        header, option = np.divmod(records[np.maximum(fitting - 1, 0)], len(self._once))
+        size, code = np.divmod(option, len(self.codes))
+        chances = heard.sum(1)[header] * (fitting > 0), arrives[header, option] * (fitting > 0)
+        return Plan(size, code, WORTHS[header], *chances)
+
+    @property
+    def _met_db(self) -> Floats:
+        return np.asarray(self._snr_db + self._margin_db)
+
+    def _decoded(self, mean_db: float | None) -> Floats:
+        """`[attempts, SNRs that the first may meet, options]`: the chance to have decoded."""
+        attempts = np.arange(1, 1 + (self._attempts if mean_db is None else 1))
+        combined_db = self._snr_db[:, None] + to_db(attempts)[:, None, None]
+        decoded = decode_chance(combined_db, *self._cliffs)
+        if mean_db is None:
+            return decoded
+        later = grid_weights(self._met_db[:, None]) @ self._faded(mean_db)[1:]
+        return np.maximum.accumulate(np.concatenate([decoded, later]))
+
+    def _after_fades(self, mean_db: float) -> Floats:
+        """`_decoded` for all of `SNR_GRID_DB`, on a fading link with this mean."""
+        scheme, fading = self._scheme, self._scheme.node.group.link.fading
+        assert fading
+        apart_s = self._once * scheme.symbol_s + scheme.answer_s
+        cycles = apart_s * (fading.doppler_hz or fading.min_doppler_hz)
+        cycles = 2 ** (np.round(2 * np.log2(cycles.clip(1e-3, 1))) / 2)
+        chances = decode_chance(SNR_GRID_DB[:, None] - self._margin_db, *self._cliffs)
+        decoded = np.empty((self._attempts, *chances.shape), np.float32)
+        for apart in np.unique(cycles).tolist():
+            law = _combined(mean_db, fading.scattered_share, apart, self._attempts)
+            decoded[..., cycles == apart] = law @ chances[:, cycles == apart]
+        return decoded
+
+
+@cache
+def _header_arrival(symbols: int) -> Floats:
+    return np.array([1 - control.error_rate(HEADER_BITS, symbols, s) for s in _SNRS.tolist()])
+
+
+def _combined(mean_db: float, scattered_share: float, cycles: float, attempts: int) -> Floats:
+    """The law of the SNR summed over attempts that are `cycles` of the Doppler shift apart.
+
+    It is `[attempts, the first one's SNR, the sum's]`, both on `SNR_GRID_DB`.
+    """
+    turns = np.arange(attempts)
+    alike = fade_correlation(cycles * (turns[:, None] - turns))
+    powers, shapes = np.linalg.eigh(alike - np.outer(alike[0], alike[0]))
+    draws = complex_normal(0, np.arange(attempts * PATHS)).reshape(attempts, PATHS)
+    mean, kept = from_db(mean_db), alike[0][:, None, None]
+    fresh = (shapes * np.sqrt(mean * scattered_share * powers.clip(0))) @ draws
+    direct = np.sqrt(mean * (1 - scattered_share))
+    gains = (1 - kept) * direct + kept * np.sqrt(_SNRS)[:, None] + fresh[:, None]
+    sums_db = to_db((gains.real**2 + gains.imag**2).cumsum(0))
+    return grid_weights(sums_db.reshape(-1, PATHS)).reshape(attempts, len(_SNRS), -1)
