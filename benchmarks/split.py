@@ -1,6 +1,6 @@
 """A split model's features against its rivals on the same sensor, at equal accuracy.
 
-Writes split.csv, split-costs.csv and split.png.
+Writes split.csv, split-costs.csv, split.png and split-links.png.
 """
 
 from collections.abc import Iterator
@@ -8,96 +8,126 @@ from typing import Any, NamedTuple
 
 from benchmarks.bench import Bench, accuracy_curve, parser_for
 from benchmarks.links import awgn, one_camera, rayleigh
+from shared.belief import fade_law
+from shared.bundle import Bundle
 from shared.errors import run_command
 from shared.plotting import figure
+from shared.signals import LENGTHS
 from ssac.study.frontier import Frontier, prices
 from ssac.study.tables import estimate, with_interval
 
-# The main link gets every test image. The edge's network is slow, so the rest get fewer.
-FRAMES, FEWER_FRAMES, PICTURE_FRAMES, STALE = 10_000, 4000, 2000, 0.5
+FRAMES, PICTURE_FRAMES, STALE = 10_000, 2000, 0.5
 FEATURES, FIXED = "features when unsure", "features, fixed length"
-RIVAL, PICTURE = "WebP when unsure", "WebP, fixed length"
+RIVAL, PICTURE, LABEL = "WebP when unsure", "WebP, fixed length", "label"
+# Costs are compared at these shares of the way from the label's best accuracy to the features'.
+SHARES = (0.25, 0.5, 0.75)
 
 
 class Case(NamedTuple):
-    """A link, the targets to try on it, and the accuracy at which costs are compared.
+    """A link, and the targets to try on it. The rival also tries one `beyond` them.
 
-    The other settings are those that served `label_or_webp` best on held-out images.
+    `margin_db` is the one that served the rival best on held-out images.
     """
 
     link: dict[str, Any]
     targets: tuple[float, ...]
-    level: float
-    attempts: int
-    margin_db: float
-    control_worth: float
+    beyond: float
+    margin_db: float = 0.0
 
 
 MAIN = "AWGN, 10 dB"
 CASES = {
-    MAIN: Case(awgn(10), (0.905, 0.92, 0.93), 0.92, 1, 0, 4),
-    "Rayleigh, 10 dB": Case(rayleigh(10, STALE), (0.895, 0.915), 0.905, 8, -5, 64),
-    "AWGN, 0 dB": Case(awgn(0), (0.89, 0.91), 0.9, 4, 0, 4),
-    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), (0.85, 0.87), 0.86, 4, 0, 256),
+    MAIN: Case(awgn(10), (0.905, 0.92, 0.93), 0.94),
+    "AWGN, 0 dB": Case(awgn(0), (0.89, 0.9, 0.91), 0.925, -0.5),
+    "Rayleigh, 10 dB": Case(rayleigh(10, STALE), (0.9, 0.91, 0.925), 0.935),
+    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), (0.85, 0.875, 0.885), 0.9),
 }
+
+
+def levels(bundle: Bundle, link: dict[str, Any]) -> list[float]:
+    """The accuracy at each of `SHARES`, by the model's table, and so by held-out images alone."""
+    by_length = fade_law(link["snr_db"], float("fading" in link)) @ bundle.table.with_pilots(0)
+    alone = by_length[: len(LENGTHS)].max()
+    return [round(float(alone + share * (by_length.max() - alone)), 3) for share in SHARES]
 
 
 def contenders(name: str, case: Case) -> Iterator[tuple[str, float, dict[str, Any]]]:
     """A curve's name, the setting that varies along it, and the scenario's changes."""
-    rival = {
-        "scheme": {"kind": "label_or_webp", "attempts": case.attempts, "margin_db": case.margin_db},
-        "medium": {"control_worth": case.control_worth},
-    }
-    for method, changes in ((FEATURES, {}), (RIVAL, rival)):
-        for target in case.targets:
-            yield method, target, changes | {"policy": {"target_accuracy": target}}
-    yield "label", 0.95, {"scheme": "label", "policy": {"target_accuracy": 0.95}}
+    for method, scheme, targets in (
+        (FEATURES, "semantic", case.targets),
+        (
+            RIVAL,
+            {"kind": "label_or_webp", "margin_db": case.margin_db},
+            (*case.targets, case.beyond),
+        ),
+        (LABEL, "label", (0.85, 0.95)),
+    ):
+        for target in targets:
+            yield method, target, {"scheme": scheme, "policy": {"target_accuracy": target}}
     if name == MAIN:
         for symbols in (256, 512):
             yield FIXED, symbols, {"policy": {"kind": "fixed", "symbols": symbols}}
-        for symbols in (512, 1024):
-            policy = {"kind": "fixed", "symbols": symbols}
-            yield (
-                PICTURE,
-                symbols,
-                {"scheme": "webp", "policy": policy, "duration_s": PICTURE_FRAMES / 10},
-            )
+        for symbols in (512, 1024):  # every frame has the large network's cost, so these get fewer
+            fewer = {"scheme": "webp", "duration_s": PICTURE_FRAMES / 10}
+            yield PICTURE, symbols, fewer | {"policy": {"kind": "fixed", "symbols": symbols}}
+
+
+def describe(sums: Any) -> dict[str, Any]:
+    """A run's columns of split.csv."""
+    compute, radio = (estimate(sums, f"{part}_energy_j").value for part in ("compute", "radio"))
+    return with_interval("accuracy", estimate(sums, "accuracy")) | {
+        "channel_uses": estimate(sums, "mean_channel_uses").value,
+        "energy_mj": 1e3 * (compute + radio),
+        "psnr_db": estimate(sums, "psnr_db").value,
+        "pictures": sums.has_psnr_db.sum() / sums.frames.sum(),
+    }
+
+
+def compare(runs: dict[str, list[Any]], accuracies: list[float]) -> Iterator[dict[str, Any]]:
+    """One link's rows of split-costs.csv. The rival may always send the label alone."""
+    rivals = runs | {RIVAL: runs[RIVAL] + runs[LABEL]}
+    frontiers = {method: Frontier(sums) for method, sums in rivals.items() if method != LABEL}
+    for level in accuracies:
+        for method, price in zip(frontiers, prices([*frontiers.values()], level), strict=True):
+            row: dict[str, Any] = {"accuracy": level, "method": method}
+            for column, values in (("channel_uses", price.cost), ("ratio", price.ratio)):
+                row |= dict(zip((column, f"{column}_low", f"{column}_high"), values, strict=True))
+            yield row | {"verdict": price.verdict}
+
+
+def draw(panel: Any, table: Any, cost: str) -> None:
+    """A curve for each method in `table`."""
+    for number, (method, points) in enumerate(table.groupby("method", sort=False)):
+        accuracy_curve(panel, number, method, points, cost)
+    titles = {"channel_uses": "Channel uses a frame", "energy_mj": "Sensor's energy a frame (mJ)"}
+    panel.set(xlabel=titles[cost], ylabel="Accuracy (%)")
 
 
 def main() -> None:
     parser = parser_for("benchmarks.split", __doc__)
     parser.set_defaults(model="cifar10-split")
-    bench, rows, costs = Bench(parser.parse_args()), [], []
+    arguments = parser.parse_args()
+    bench, bundle, rows, costs = Bench(arguments), Bundle(arguments.model), [], []
     for name, case in CASES.items():
-        scenario = one_camera(case.link, FRAMES if name == MAIN else FEWER_FRAMES)
-        runs: dict[str, list[Any]] = {}
+        scenario = one_camera(case.link, FRAMES)
         scenario["nodes"][0]["hardware"] = "mcu"
+        runs: dict[str, list[Any]] = {}
         for method, setting, changes in contenders(name, case):
             runs.setdefault(method, []).append(sums := bench.run(scenario, 1, **changes))
-            compute, radio = (estimate(sums, f"{p}_energy_j").value for p in ("compute", "radio"))
-            rows.append(
-                {"link": name, "method": method, "setting": setting}
-                | with_interval("accuracy", estimate(sums, "accuracy"))
-                | {"channel_uses": estimate(sums, "mean_channel_uses").value}
-                | {"energy_mj": 1e3 * (compute + radio), "psnr_db": estimate(sums, "psnr_db").value}
-                | {"pictures": sums.has_psnr_db.sum() / sums.frames.sum()}
-            )
-        runs[RIVAL] += runs.pop("label")  # it may always send the label alone
-        frontiers = {method: Frontier(sums) for method, sums in runs.items()}
-        for method, price in zip(frontiers, prices([*frontiers.values()], case.level), strict=True):
-            row = {"link": name, "accuracy": case.level, "method": method}
-            for column, values in (("channel_uses", price.cost), ("ratio", price.ratio)):
-                row |= dict(zip((column, f"{column}_low", f"{column}_high"), values, strict=True))
-            costs.append(row | {"verdict": price.verdict})
+            rows.append({"link": name, "method": method, "setting": setting} | describe(sums))
+        costs += [{"link": name} | row for row in compare(runs, levels(bundle, case.link))]
     bench.write("split-costs", costs)
     table = bench.write("split", rows)
-    axes = {"channel_uses": "Channel uses a frame", "energy_mj": "Sensor's energy a frame (mJ)"}
+    # A label that is sent too briefly to arrive would stretch the first figure's scale.
+    first = table[(table.link == MAIN) & (table.setting > 0.85)]
     with figure([bench.out / "split.png"], columns=2, share="y") as panels:
-        for panel, (cost, title) in zip(panels, axes.items(), strict=True):
-            curves = table[table.link == MAIN].groupby("method", sort=False)
-            for number, (method, points) in enumerate(curves):
-                accuracy_curve(panel, number, method, points, cost)
-            panel.set(xlabel=title, ylabel="Accuracy (%)")
+        for panel, cost in zip(panels, ("channel_uses", "energy_mj"), strict=True):
+            draw(panel, first, cost)
+    adaptive = table[table.method.isin([FEATURES, RIVAL, LABEL])]
+    with figure([bench.out / "split-links.png"], columns=2, rows=2) as panels:
+        for panel, name in zip(panels, CASES, strict=True):
+            draw(panel, adaptive[adaptive.link == name], "channel_uses")
+            panel.set_title(name)
 
 
 if __name__ == "__main__":
