@@ -1,7 +1,5 @@
 """The sensor's work for nodes on packet radios: offer, pick, and pack the bytes."""
 
-from itertools import repeat
-
 import numpy as np
 
 from sensor_node.picking import Context, Picker
@@ -52,11 +50,11 @@ class Packer:
             weigh(chances) if weigh else (chances, chances, np.ones(shape[0]))
         )
         hush = [0] * (chances.shape[1] - shape[1])  # the size and operations of silence, if added
-        macs += hush
+        every_macs = tuple(macs := macs + hush)
         rows = zip(grants, chances, offer.sizes.tolist(), values, weights.tolist(), strict=True)
         for grant, row, sizes, worth, weight in rows:
             picker = self._pickers[grant.node]
-            bills = list(map(picker.context.tariff.bill, sizes + hush, repeat(grant.mode), macs))
+            bills = picker.context.tariff.bills((*sizes, *hush), grant.mode, every_macs).copy()
             picks.append(picker.pick_weighing(grant, row, bills, worth, weight))
         entries = [pick.entry for pick in picks]
         if strays := set(entries).difference(range(len(macs))):

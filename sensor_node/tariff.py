@@ -1,6 +1,7 @@
 """What a packet radio charges a node for a payload, as far as the node can know beforehand."""
 
 from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
 
 from shared import radios
@@ -18,12 +19,16 @@ class Bill(NamedTuple):
 
 
 class Tariff:
-    """`bill(size, mode, extra_macs)` prices a payload of `size` bytes."""
+    """`bill(size, mode, extra_macs)` prices a payload of `size` bytes, and `bills` a menu."""
 
     def __init__(self, node: Node, medium: MediumSpec) -> None:
         assert isinstance(node.phy, PacketPhy)
         self.phy, self.medium, self._node = node.phy, medium, node
         self.bill = lru_cache(maxsize=4096)(self._bill)
+        self.bills = lru_cache(maxsize=4096)(self._bills)
+
+    def _bills(self, sizes: tuple[int, ...], mode: int, extra_macs: tuple[int, ...]) -> list[Bill]:
+        return list(map(self.bill, sizes, repeat(mode), extra_macs))
 
     def _bill(self, size: int, mode: int, extra_macs: int) -> Bill:
         phy, hardware, (send_w, listen_w) = self.phy, self._node.group.hardware, self._node.radio_w

@@ -60,6 +60,8 @@ class Picture(Task):
         shape = (manifest.image_size, manifest.image_size, manifest.image_channels)
         self._grey = np.full(shape, GREY, np.uint8)
         self._truth = lru_cache(CACHE_BYTES // (self._grey.size + 512))(workload.pixels)
+        # By the image and the picture's bytes, since a long run repeats both.
+        self._scores: dict[tuple[int, bytes], tuple[float, float]] = {}
 
     def score(
         self, images: list[int], verdicts: Sequence[Verdict], schemes: list[Scheme]
@@ -70,10 +72,13 @@ class Picture(Task):
             for place, (verdict, scheme) in enumerate(zip(verdicts, schemes, strict=True))
             if verdict.picture is not None or (scheme.gives_pictures and verdict.prediction is None)
         }
-        if shown:
-            truths = np.array([self._truth(images[place]) for place in shown])
-            pictures = np.array(list(shown.values()))
-            scores[:, list(shown)] = psnr_db(truths, pictures), ssim(truths, pictures)
+        known, keys = self._scores, [(images[place], p.tobytes()) for place, p in shown.items()]
+        if len(known) * (self._grey.size + 512) > CACHE_BYTES:
+            known.clear()
+        if new := {k: p for k, p in zip(keys, shown.values(), strict=True) if k not in known}:
+            pair = np.array([self._truth(image) for image, _ in new]), np.array([*new.values()])
+            known.update(zip(new, zip(psnr_db(*pair), ssim(*pair), strict=True), strict=True))
+        scores[:, list(shown)] = np.reshape([known[key] for key in keys], (-1, 2)).T
         return {"psnr_db": scores[0], "ssim": scores[1]}
 
     def _shown(self, verdict: Verdict, scheme: Scheme) -> Pixels:

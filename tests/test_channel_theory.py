@@ -118,3 +118,10 @@ def test_a_symbol_meets_the_same_noise_whatever_the_frames_length_or_rounds():
     assert [a.symbols + b.symbols for a, b in zip(rounds[::3], rounds[1::3], strict=True)] == [
         s.symbols for s in short
     ]
+
+
+@pytest.mark.parametrize("steps", [1, 6, 100])
+def test_a_packets_fade_is_the_same_gain_late_in_a_year(steps):
+    path, start_s = fading(Rician(doppler_hz=1)), 3e7 + 0.123
+    gains = path.gain(start_s + np.linspace(0, 0.4, steps + 1))
+    assert path.powers(start_s, 0.4, steps) == pytest.approx(abs(gains) ** 2, abs=1e-5)

@@ -1,6 +1,7 @@
 """What the packet radios share. They have no beacons, and a payload arrives whole or not at all."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +43,7 @@ class PacketRadio(Phy):
         super().__init__(world, path, power, outfit, spec)
         group = self.node.group
         self.louder = 10 ** ((self.scenario.edge_power_dbm - group.link.tx_power_dbm) / 10)
-        self._bit_rate_hz, self._steady_snr = spec.bit_rate_hz, 0.0
+        self._bit_rate_hz, self._steady_snr = cache(spec.bit_rate_hz), 0.0
         if self._steady:
             self._steady_snr = from_db(path.at(np.zeros(1))[0]).item()
         snr = self._steady_snr
@@ -73,8 +74,7 @@ class PacketRadio(Phy):
         powers, fading = [abs(journey.gain) ** 2], self.path.fading
         if fading and (end_s - journey.time_s) * (rate_hz := fading.fastest_hz * CYCLE_SAMPLES) > 1:
             steps = min(int((end_s - start_s) * rate_hz) + 1, MOST_SAMPLES)
-            time_s = start_s + (end_s - start_s) / steps * np.arange(steps + 1)
-            powers = [abs(gain) ** 2 for gain in fading.gain(time_s).tolist()]
+            powers = fading.powers(start_s, end_s - start_s, steps)
         noise = self.path.interference.worst_noise_rise(start_s, end_s, symbol_s)
         return Met(mean_snr, mean_snr * sum(powers) / len(powers), mean_snr * min(powers), noise)
 

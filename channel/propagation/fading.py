@@ -1,5 +1,7 @@
 """Rayleigh and Rician fading by Clarke's model: a sum of waves arriving from all directions."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,6 +11,7 @@ from shared.signals import Floats, fade_correlation
 
 SPEED_OF_LIGHT_MPS = 299_792_458.0
 WAVES = 64
+MOST_KEPT_STEPS = 32
 
 
 class Fading:
@@ -19,10 +22,12 @@ class Fading:
     ) -> None:
         self._shifts = np.cos(np.pi * (np.arange(WAVES) + rng.random(WAVES)) / WAVES)
         self._phases = rng.random(WAVES)
-        self._direct = np.sqrt(1 - spec.scattered_share)
+        self._direct = float(np.sqrt(1 - spec.scattered_share))
         self._amplitude = np.sqrt(spec.scattered_share / WAVES)
         self._steady_hz = spec.doppler_hz or spec.min_doppler_hz
         self.fastest_hz = self._steady_hz  # the highest Doppler shift on the route
+        self._rates = 2j * np.pi * self._steady_hz * self._shifts
+        self._openings = 2j * np.pi * self._phases
         self._route_s: Floats = np.zeros(1)
         self._extra_cycles = np.zeros(1)
         if route and spec.doppler_hz is None:
@@ -43,6 +48,23 @@ class Fading:
         scattered = np.cos(angles).sum(1) + 1j * np.sin(angles).sum(1)
         return np.asarray(self._direct + self._amplitude * scattered, dtype=np.complex128)
 
+    def powers(self, start_s: float, span_s: float, steps: int) -> list[float]:
+        """The gain's power at both ends of a span, and between its `steps` equal parts."""
+        if len(self._route_s) > 1 or steps > MOST_KEPT_STEPS:
+            gains = self.gain(start_s + span_s / steps * np.arange(steps + 1)).tolist()
+            return [abs(gain) ** 2 for gain in gains]
+        # At a steady Doppler shift, every span of one length turns the waves alike.
+        waves = np.exp(self._rates * start_s + self._openings)
+        scattered = _turns(self, round(span_s, 6), steps).dot(waves).tolist()
+        return [abs(self._direct + part) ** 2 for part in scattered]
+
     def correlation(self, earlier_s: Floats, time_s: Floats) -> Floats:
         """Of the scattered part at two times."""
         return fade_correlation(self.cycles(time_s) - self.cycles(earlier_s))
+
+
+@lru_cache(maxsize=2048)
+def _turns(fading: Fading, span_s: float, steps: int) -> NDArray[np.complex128]:
+    """`[steps + 1, WAVES]`: how far each wave has turned since the span began, with its size."""
+    times_s = np.linspace(0, span_s, steps + 1)[:, None]
+    return np.asarray(fading._amplitude * np.exp(times_s * fading._rates))

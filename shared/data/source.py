@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from shared.config.schema.scenario import Node, NodeGroup, Scenario
 from shared.data.datasets import by_class
 from shared.data.workload import Workload
 from shared.errors import InputError, blaming
-from shared.randomness import mix, stream
+from shared.randomness import branch, stream, uniform
 from shared.signals import Floats
 
 _BLOCK = 512
@@ -42,14 +42,18 @@ class Source:
         first: Callable[[int], int] = Shuffle(self._seed, node.scene, count).image
         if group.mix:
             key = stream(self._seed, node.scene, "mix")
-            first = partial(self._draw, key, self._bounds[group.name])
+            drawn = lru_cache(1)(partial(self._draw, key, self._bounds[group.name]))
+            first = lambda visit: drawn(visit & -_BLOCK)[visit % _BLOCK]  # noqa: E731
         return first if group.burst == 1 else partial(self._in_burst, first, group.burst)
 
-    def _draw(self, key: int, bounds: Floats, visit: int) -> int:
-        """A class by its share, and then any of its images."""
-        label = bounds.searchsorted((mix(key, 2 * visit) >> 11) / 2**53, "right")
-        members = self._members[label]
-        return members[mix(key, 2 * visit + 1) % len(members)]
+    def _draw(self, key: int, bounds: Floats, start: int) -> "array[int]":
+        """For a block of visits: a class by its share, and then any of its images."""
+        turns = 2 * np.arange(start, start + _BLOCK)
+        labels = bounds.searchsorted(uniform(key, turns), "right").tolist()
+        pairs = zip(
+            map(self._members.__getitem__, labels), branch(key, turns + 1).tolist(), strict=True
+        )
+        return array("i", [members[luck % len(members)] for members, luck in pairs])
 
     def _in_burst(self, first: Callable[[int], int], burst: int, frame: int) -> int:
         """A burst goes on with the next images of its class, which in a trap's folder are alike."""
