@@ -32,7 +32,7 @@ results: .venv/installed-all
 	  --links 'Rayleigh.* (5|10)$$' --name targets-20-seeds
 	$(BIN)/python -m benchmarks.decoder
 	$(BIN)/python -m benchmarks.adoption --data $(CIFAR10)
-	for name in split walk prenet schemes jpeg capacity; do \
+	for name in split split_bytes walk prenet schemes jpeg capacity; do \
 	  $(BIN)/python -m benchmarks.$$name --data $(CIFAR10) || exit; done
 
 $(BIN)/python:

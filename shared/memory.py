@@ -27,13 +27,14 @@ class Footprint(NamedTuple):
 def footprint(bundle: Bundle, files: Sequence[str] | None = None) -> Footprint:
     """Of some of a bundle's files, or by default of all that a sensor could need.
 
-    Graphs run one at a time, and the image is kept meanwhile.
+    Graphs and coders run one at a time, and the image is kept meanwhile.
     """
     manifest = bundle.manifest
     if files is None:
         files = [name for name in manifest.checksums if name.endswith(".onnx") or name == HEAD]
     graphs = [bundle.int8.get(name) for name in files if name.endswith(".onnx")]
     peaks = [graph.ram_bytes for graph in graphs if graph]
+    peaks += [manifest.training.get("ram_bytes", {}).get(name, 0) for name in files]
     ram_bytes = manifest.image_size**2 * manifest.image_channels + max(peaks, default=0)
     return Footprint(sum(map(bundle.size, files)), ram_bytes if all(graphs) else None)
 

@@ -40,6 +40,7 @@ RECIPES = {
             "capacity": "shared.schemes.rivals:Webp",
         },
         byte_schemes={
+            "semantic": "shared.schemes.split_bytes:Features",
             "label": "shared.schemes.rivals:ByteLabel",
             "jpeg": "shared.schemes.rivals:ByteJpeg",
             "webp": "shared.schemes.rivals:ByteWebp",

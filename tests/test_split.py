@@ -16,13 +16,15 @@ from shared.pictures import psnr_db
 from shared.plugins import Plugins
 from shared.schemes.base import Verdict
 from shared.schemes.rivals import LabelOrWebp
-from shared.split.calibration import doubt_hats, hats
+from shared.split.calibration import EDGE, doubt_hats, hats
+from shared.split.payloads import ENCODER
 from ssac import conformance
 from tests.helpers import command, fashion_camera, one_node, simulate, write_fashion_folder
+from training.add_bytes import add_bytes
 from training.pipeline import train
 from training.recipes.split.budget import classifier_macs, encoder_macs, fit_shapes, largest_size
 from training.recipes.split.calibrate import _fit_gains, draw_images
-from training.recipes.split.recipe import Split
+from training.recipes.split.recipe import SCRATCH, Split
 
 MODEL = "fashion-split"
 TARGET = {"target_accuracy": 0.91}
@@ -209,6 +211,16 @@ def test_training_on_a_few_images_starts_from_the_shipped_code(tmp_path):
     summary = ssac.run(document, out=tmp_path / "run").summary
     assert summary["accuracy"] > 0.8
     assert summary["mean_psnr_db"] > 24
+
+    again = add_bytes(str(bundle.folder), str(data), tmp_path / "again", SCRATCH, effort=0.05)
+    assert again.read(EDGE) == bundle.read(EDGE)
+    assert again.read(ENCODER) != bundle.read(ENCODER)
+    for each, least_db in ((bundle, 24), (again, 18)):
+        policy = {"kind": "fixed", "entry": "features_222"}
+        document |= {"model": str(each.folder), "phy": "ieee802154", "policy": policy}
+        summary = ssac.run(document, out=tmp_path / f"{least_db}", report=False).summary
+        assert summary["mean_payload_bytes"] <= 222
+        assert summary["mean_psnr_db"] > least_db
 
 
 def test_evaluate_measures_every_length(tmp_path):

@@ -16,14 +16,14 @@ from torch import Tensor, nn
 from shared import bundle as files
 from shared.arguments import between, command_parser
 from shared.bundle import Bundle
-from shared.data.datasets import match_classes, open_images
+from shared.data.datasets import ImageSet, match_classes, open_images
 from shared.errors import InputError, run_command
 from shared.images import prepare
 from shared.inference import SensorModel
 from shared.records.folder import check_unused
 from shared.signals import LENGTHS
 from training.classifier import HEAD_IMAGES, HEAD_IMAGES_PER_CLASS
-from training.corpus import evened
+from training.corpus import Indices, evened
 from training.features import extract_features
 from training.pipeline import write_bundle
 from training.recipes.compact import Compact, train_compact
@@ -65,13 +65,9 @@ def recode(model: str, data: str, out: Path, recipe: Compact) -> Bundle:
     return Bundle(str(out.resolve()))
 
 
-def _features(bundle: Bundle, data: str, seed: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Features of some training images, and the features and labels of all the held-out ones."""
-    images, seen, manifest = (
-        open_images(data, "train", calibration=True),
-        bundle.tensors(files.SEEN),
-        bundle.manifest,
-    )
+def find_seen(bundle: Bundle, data: str) -> tuple[ImageSet, Indices, Indices, Indices]:
+    """The images in `data`, their labels, and which of them the model trained on and held out."""
+    images, seen = open_images(data, "train", calibration=True), bundle.tensors(files.SEEN)
     labels = match_classes(images, bundle.classes)
     digests, firsts = np.unique(images.digests(), return_index=True)
     trained, held = (np.sort(firsts[np.isin(digests, seen[k])]) for k in ("trained", "held_out"))
@@ -81,6 +77,12 @@ def _features(bundle: Bundle, data: str, seed: int) -> tuple[Tensor, Tensor, Ten
             f"and {len(held):,} of its {len(seen['held_out']):,} held-out ones. Give the images "
             "that it was trained on, unchanged."
         )
+    return images, labels, trained, held
+
+
+def _features(bundle: Bundle, data: str, seed: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Features of some training images, and the features and labels of all the held-out ones."""
+    (images, labels, trained, held), manifest = find_seen(bundle, data), bundle.manifest
     most = max(HEAD_IMAGES, HEAD_IMAGES_PER_CLASS * len(bundle.classes))
     sample = np.random.default_rng(seed).permutation(trained[evened(labels[trained])])[:most]
     chosen = np.concatenate([sample, held]).tolist()

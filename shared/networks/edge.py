@@ -35,8 +35,12 @@ class EdgeNetworks:
             for network in (decoder, classifier)
         )
 
+    def with_decoder(self, decoder: nn.Module) -> "EdgeNetworks":
+        """The same classifier, behind another picture code."""
+        return EdgeNetworks(decoder, self._classifier, self._device)
+
     def rebuild(self, maps: Floats, snr: Floats) -> Pixels:
-        """From what `PictureDecoder` takes to uint8 `[frames, size, size, channels]`."""
+        """From what the decoder takes to uint8 `[frames, size, size, channels]`."""
 
         def paint(maps: Tensor, snr: Tensor) -> Tensor:
             laid_out = maps.contiguous(memory_format=torch.channels_last)
@@ -83,18 +87,20 @@ def load_networks(bundle: Bundle, device: str) -> EdgeNetworks:
         channels = manifest.image_channels
         decoder = PictureDecoder(manifest.image_size, channels)
         classifier = EdgeClassifier(name, resolution, channels, len(bundle.classes))
-        for network, file in ((decoder, DECODER), (classifier, EDGE)):
-            try:
-                network.load_state_dict(
-                    {k: torch.tensor(v) for k, v in bundle.tensors(file).items()}
-                )
-            except RuntimeError as error:
-                raise InputError(
-                    f"{bundle.folder / file} does not fit the manifest: {error}"
-                ) from None
+        load_weights(decoder, bundle, DECODER)
+        load_weights(classifier, bundle, EDGE)
         _loaded.clear()
         _loaded[key] = EdgeNetworks(decoder, classifier, torch.device(device))
     return _loaded[key]
+
+
+def load_weights(network: nn.Module, bundle: Bundle, file: str) -> nn.Module:
+    """Fill `network` from one of a bundle's files, and return it."""
+    try:
+        network.load_state_dict({k: torch.tensor(v) for k, v in bundle.tensors(file).items()})
+    except RuntimeError as error:
+        raise InputError(f"{bundle.folder / file} does not fit the manifest: {error}") from None
+    return network
 
 
 def _architecture(bundle: Bundle) -> tuple[str, int]:

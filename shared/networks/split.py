@@ -80,7 +80,7 @@ class PictureEncoder(_Coder):
         return scaled
 
 
-class _Block(nn.Module):
+class SteeredBlock(nn.Module):
     """A residual block, steered by the link's state and by the picture as a whole."""
 
     def __init__(self, width: int, context: int) -> None:
@@ -107,9 +107,9 @@ class PictureDecoder(_Coder):
         self.trust = nn.Linear(context, 2 * PLANES[-1])
         self.embed = nn.Conv2d(2 * PLANES[-1], width, 1)
         self.shift = nn.Linear(context, width)
-        self.blocks = nn.ModuleList(_Block(width, context) for _ in range(self.BLOCKS))
+        self.blocks = nn.ModuleList(SteeredBlock(width, context) for _ in range(self.BLOCKS))
         self.grow = nn.ConvTranspose2d(width, fine, 2, 2)
-        self.refine = _Block(fine, context)
+        self.refine = SteeredBlock(fine, context)
         self.paint = nn.Conv2d(fine, 4 * channels, 3, padding=1)
 
     def forward(self, maps: Tensor, snr: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ CACHE_BYTES = 2**26
 class Label(ByteScheme):
     """The index of the sensor's own class, in one byte for up to 256 classes."""
 
-    entries = ("label",)
+    entries: Sequence[str] = ("label",)
 
     def __init__(self, model: SensorModel, node: Node, spec: object = None) -> None:
         super().__init__(model, node)

@@ -92,7 +92,7 @@ class WholeBudgetLabel(_WholeBudget, Label):
 class ByteLabel(_WholeBudget, plain_bytes.Label):
     """`label` over a packet radio, from the larger classifier."""
 
-    sensor_files = (RIVAL,)
+    sensor_files: Sequence[str] = (RIVAL,)
 
 
 @lru_cache(maxsize=2**13)

@@ -289,6 +289,7 @@ class LabelOrWebp(Kind):
     """With a split model: the label, and a WebP picture too where the policy finds that it pays."""
 
     home = "shared.schemes.rivals:LabelOrWebp"
+    byte_home = "shared.schemes.split_bytes:LabelOrWebp"
     kind: Literal["label_or_webp"] = "label_or_webp"
     attempts: int = Field(8, ge=1, le=8, description="Sent until one decodes, and combined.")
     margin_db: float = Field(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,6 +26,21 @@ class Schedule:
     rate: float
     decay: float = 0.0
     seed: int = 0
+
+
+class Stage(NamedTuple):
+    """It runs for `epochs`, or for `most_steps` if that is less."""
+
+    epochs: float
+    most_steps: int
+    batch: int
+    rate: float
+    decay: float
+
+    def schedule(self, images: int, effort: float, seed: int) -> Schedule:
+        """For so many `images`. `effort` scales its steps."""
+        steps = effort * min(self.epochs * images / self.batch, self.most_steps)
+        return Schedule(max(round(steps), 1), self.batch, self.rate, self.decay, seed)
 
 
 class Muon(torch.optim.Optimizer):

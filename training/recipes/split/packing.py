@@ -39,7 +39,7 @@ class Networks(NamedTuple):
     rival: SensorClassifier
 
 
-class _OnPixels(nn.Module):
+class OnPixels(nn.Module):
     """A network that takes uint8 `[batch, size, size, channels]`, as the sensor has them."""
 
     def __init__(self, network: nn.Module) -> None:
@@ -64,7 +64,7 @@ def pack(corpus: Corpus, networks: Networks, backbone: str, effort: float, seed:
 
     @torch.no_grad()
     def encode(pixels: Pixels, snr_db: Floats) -> Floats:
-        return np.asarray(_OnPixels(codec.encoder)(*map(torch.from_numpy, (pixels, snr_db))))
+        return np.asarray(OnPixels(codec.encoder)(*map(torch.from_numpy, (pixels, snr_db))))
 
     code = label_code_for(classes, len(labels))
     receiver = EdgeNetworks(codec.decoder.half().float(), edge.half().float(), device)
@@ -84,17 +84,17 @@ def pack(corpus: Corpus, networks: Networks, backbone: str, effort: float, seed:
         "edge": count_macs(edge, picture),
         "rival": classifier_macs(size, channels, classes, *rival.shape),
     }
-    encoder = export_graph(_OnPixels(codec.encoder).eval(), inputs, ["maps"])
+    encoder = export_graph(OnPixels(codec.encoder).eval(), inputs, ["maps"])
     starts = nn.ModuleDict({"encoder": codec.encoder, "sensor": sensor})
     contents = {
-        files.BACKBONE: export_backbone(_OnPixels(sensor), inputs["pixels"])[0],
+        files.BACKBONE: export_backbone(OnPixels(sensor), inputs["pixels"])[0],
         files.HEAD: save({"weight": np.eye(classes, dtype="f"), "bias": np.zeros(classes, "f")}),
         files.CODEC: encoder.SerializeToString(),
-        own_files.RIVAL: export_backbone(_OnPixels(rival), inputs["pixels"])[0],
+        own_files.RIVAL: export_backbone(OnPixels(rival), inputs["pixels"])[0],
         own_files.CALIBRATION: save(calibration.tensors()),
-        files.DECODER: _serialise_halved(codec.decoder),
-        own_files.EDGE: _serialise_halved(edge),
-        own_files.START: _serialise_halved(starts),
+        files.DECODER: serialise_halved(codec.decoder),
+        own_files.EDGE: serialise_halved(edge),
+        own_files.START: serialise_halved(starts),
     }
     facts = {
         "backbone": backbone,
@@ -139,8 +139,9 @@ def _temper(classifier: SensorClassifier, pixels: Pixels, labels: Indices) -> Fl
     return softmax(scale * logits)
 
 
-def _serialise_halved(network: nn.Module) -> bytes:
-    tensors = network.state_dict().items()
+def serialise_halved(network: nn.Module, without: tuple[str, ...] = ()) -> bytes:
+    """Its weights in 16 bits, less those whose names start with one of `without`."""
+    tensors = [item for item in network.state_dict().items() if not item[0].startswith(without)]
     return save(
         {k: (v.half() if v.is_floating_point() else v).contiguous().numpy() for k, v in tensors}
     )

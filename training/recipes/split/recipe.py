@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,15 +12,17 @@ from shared.bundle import DECODER, Bundle
 from shared.errors import InputError
 from shared.images import prepare
 from shared.networks.classifiers import SMALL, EdgeClassifier, SensorClassifier
+from shared.networks.edge import EdgeNetworks
 from shared.networks.loading import choose_device
 from shared.split.calibration import START
 from shared.split.layout import LEAST_SIZE, PATCH
 from training.corpus import Corpus, Indices, evened
 from training.recipes import Product, Recipe, option
 from training.recipes.split.budget import MOST_SIZE, fit_shapes, largest_size
+from training.recipes.split.byte_packing import ByteStage
 from training.recipes.split.codec import Codec, train_codec
 from training.recipes.split.edge import train_edge
-from training.recipes.split.fitting import Schedule, predict
+from training.recipes.split.fitting import Schedule, Stage, predict
 from training.recipes.split.packing import Networks, pack
 from training.recipes.split.sensor import train_sensor
 from training.work import Work
@@ -29,17 +30,6 @@ from training.work import Work
 SCRATCH = "scratch"
 # The shipped model that training starts from, by the pictures' channels.
 STARTS = {1: "fashion-split", 3: "cifar10-split"}
-
-
-class Stage(NamedTuple):
-    """It runs for `epochs`, or for `most_steps` if that is less."""
-
-    epochs: float
-    most_steps: int
-    batch: int
-    rate: float
-    decay: float
-
 
 WARM_CODEC, COLD_CODEC = Stage(20, 3000, 40, 3e-3, 0.01), Stage(200, 16_000, 40, 6e-3, 0.02)
 WARM_EDGE, COLD_EDGE = Stage(20, 4700, 32, 2.5e-4, 0.05), Stage(30, 12_000, 64, 8e-3, 0.05)
@@ -103,7 +93,15 @@ class Split(Recipe):
         return replace(corpus, pixels=np.stack([prepare(image, size, channels) for image in each]))
 
     def build(self, corpus: Corpus, work: Work) -> Product:
-        return pack(corpus, self._train(corpus, work), self.backbone, self.effort, self.seed)
+        networks, device = self._train(corpus, work), choose_device(self.device)
+        parts = corpus.pixels, corpus.labels, corpus.train, corpus.validation
+        stage = ByteStage(*parts, self.effort, self.seed)
+        start = first_bundle(self.start, corpus.pixels.shape[3])
+        codec = stage.learn(start, device, work.path("bytes.safetensors"))
+        product = pack(corpus, networks, self.backbone, self.effort, self.seed)
+        edge = EdgeNetworks(networks.codec.decoder, networks.edge, device)
+        product.files, product.facts = stage.pack(codec, edge, product.files, product.facts)
+        return product
 
     def _train(self, corpus: Corpus, work: Work) -> Networks:
         pixels, labels = torch.from_numpy(corpus.pixels), torch.from_numpy(corpus.labels)
@@ -112,14 +110,13 @@ class Split(Recipe):
         torch.manual_seed(self.seed)
         codec, edge = Codec(size, channels), self._edge(size, channels, classes)
         sensor, rival = (SensorClassifier(channels, classes, *shape) for shape in shapes)
-        if warm := self.start != SCRATCH:
-            _start_from(Bundle(self.start or STARTS[channels]), codec, sensor)
+        if warm := first_bundle(self.start, channels):
+            _start_from(warm, codec, sensor)
         nn.ModuleList([codec, edge, sensor, rival]).to(choose_device(self.device))
         images = corpus.train[evened(corpus.labels[corpus.train])]
 
         def schedule(stage: Stage) -> Schedule:
-            steps = self.effort * min(stage.epochs * len(images) / stage.batch, stage.most_steps)
-            return Schedule(max(round(steps), 1), stage.batch, stage.rate, stage.decay, self.seed)
+            return stage.schedule(len(images), self.effort, self.seed)
 
         def teach(name: str, pupil: nn.Module, stage: Stage, teacher: Tensor | None = None) -> None:
             path = work.path(f"{name}.safetensors")
@@ -160,6 +157,11 @@ class Split(Recipe):
                 f"Cannot load the backbone '{self.backbone}': {error}\n"
                 f"If the hub is out of reach, give --weights FILE, or --backbone {SMALL}."
             ) from None
+
+
+def first_bundle(start: str | None, channels: int) -> Bundle | None:
+    """The model that `--start` stands for, given the pictures' channels."""
+    return None if start == SCRATCH else Bundle(start or STARTS[channels])
 
 
 def _start_from(bundle: Bundle, codec: Codec, sensor: SensorClassifier) -> None:

@@ -1,0 +1,123 @@
+"""A `split` model on a packet radio: the label, or with it features or WebP at several sizes."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import ClassVar
+
+import numpy as np
+
+from shared.bundle import BACKBONE, HEAD
+from shared.config.schema.scenario import Node
+from shared.data.camera import Camera
+from shared.errors import InputError
+from shared.inference import Graph, SensorModel
+from shared.schemes import plain_bytes
+from shared.schemes.base import Verdict
+from shared.schemes.offers import Offer
+from shared.schemes.rivals import ByteLabel
+from shared.schemes.split import LargeEdge
+from shared.split.calibration import EDGE, RIVAL
+from shared.split.entropy import EntropyCoder
+from shared.split.payloads import DECODER, ENCODER, FEATURES, MENUS, PICTURE, PRIOR, Format, Shelf
+
+
+class _Choice(LargeEdge, plain_bytes.Label):
+    """Entries are `label`, and one such as `features_115` for each kind and limit in bytes.
+
+    Only the chosen one is made. Recent work is kept at both ends, since images repeat.
+    """
+
+    gives_pictures = True
+    shelves: ClassVar[Mapping[str, str]]  # for each kind of payload, its name in `MENUS`
+
+    def __init__(self, model: SensorModel, node: Node, spec: object = None) -> None:
+        bundle, manifest = model.bundle, model.bundle.manifest
+        if EDGE not in manifest.checksums:
+            raise InputError(
+                f"in '{manifest.name}' the sensor runs the whole classifier, so a picture adds "
+                "nothing. Use a model of the split recipe, such as fashion-split."
+            )
+        if MENUS not in manifest.checksums:
+            raise InputError(
+                f"'{manifest.name}' has no code for packet radios. Add one with "
+                "python -m training.add_bytes."
+            )
+        super().__init__(model, node)
+        shape, menus = (manifest.image_size, manifest.image_channels), bundle.tensors(MENUS)
+        coder = EntropyCoder(**bundle.tensors(PRIOR))
+        self._format = Format(*shape, len(bundle.classes), coder)
+        shelves = {kind: Shelf.from_tensors(menus, name) for kind, name in self.shelves.items()}
+        self._shelves, samples = shelves, shape[0] ** 2 * shape[1]
+        self._plans = [(kind, most) for kind in shelves for most in shelves[kind].limits.tolist()]
+        self.entries = ("label", *(f"{kind}_{most}" for kind, most in self._plans))
+        self._sizes = np.concatenate([[self.size], *(shelf.filled for shelf in shelves.values())])
+        macs = {
+            FEATURES: self.operations("byte_encoder") + coder.macs(self._format.blocks**2),
+            PICTURE: plain_bytes.Webp.sample_macs * samples,
+        }
+        self._extra_macs = [0, *(macs[kind] for kind, _ in self._plans)]
+        self._room = plain_bytes.CACHE_BYTES // (2 * samples + 1024)
+        self._payload = lru_cache(self._room)(self._make)
+        self._judged: dict[bytes, Verdict] = {}
+
+    @cached_property
+    def _encoder(self) -> Graph:
+        return Graph(self.model.bundle.read(ENCODER), self.model.bundle.folder)
+
+    def offer(self, camera: Camera, images: list[int]) -> Offer:
+        labels = super().offer(camera, images)
+        richer = (shelf.chances(labels.chances[:, 0]) for shelf in self._shelves.values())
+
+        def take(entries: Sequence[int]) -> list[bytes]:
+            rows = zip(images, entries, labels.take(entries), strict=True)
+            return [self._payload(camera, image, n) if n else word for image, n, word in rows]
+
+        sizes = np.tile(self._sizes, (len(images), 1))
+        return Offer(
+            np.hstack([labels.chances, *richer]), sizes, take, self._extra_macs, labels.odds
+        )
+
+    def _make(self, camera: Camera, image: int, entry: int) -> bytes:
+        (kind, most), (odds,) = self._plans[entry - 1], self.odds(camera, [image])
+        return self._format.write(kind, camera.workload.pixels(image), self._encoder, odds, most)
+
+    def open_edge(self, device: str) -> None:
+        from shared.networks.byte_code import ByteDecoder  # torch, which sensors do without
+        from shared.networks.edge import load_weights
+
+        super().open_edge(device)
+        decoder = ByteDecoder(self._format.size, self._format.channels)
+        self.networks = self.networks.with_decoder(
+            load_weights(decoder, self.model.bundle, DECODER)
+        )
+
+    def read(self, payloads: list[bytes]) -> list[Verdict]:
+        judged = self._judged
+        if len(judged) > self._room:
+            judged.clear()
+        if new := [p for p in dict.fromkeys(payloads) if len(p) > self.size and p not in judged]:
+            judged.update(zip(new, self._judge(new), strict=True))
+        return [judged.get(p, v) for p, v in zip(payloads, super().read(payloads), strict=True)]
+
+    def _judge(self, payloads: list[bytes]) -> list[Verdict]:
+        opened, verdicts = self._format.read(payloads, self.networks), []
+        logits = self.networks.classify(np.array([each.picture for each in opened]))
+        for payload, own, (kind, words, picture) in zip(payloads, logits, opened, strict=True):
+            chances = self._shelves[kind].route.fuse(own[None], words[None], np.log([len(payload)]))
+            macs = self.operations("edge") + self.operations("byte_decoder") * (kind == FEATURES)
+            verdicts.append(Verdict(int(chances.argmax()), picture=picture, edge_macs=macs))
+        return verdicts
+
+
+class Features(_Choice):
+    """`semantic`: the label, features or WebP."""
+
+    sensor_files = BACKBONE, HEAD, ENCODER, PRIOR, MENUS
+    shelves: ClassVar = {FEATURES: FEATURES, PICTURE: PICTURE}
+
+
+class LabelOrWebp(_Choice, ByteLabel):
+    """`label_or_webp`: the same with no features, from the larger classifier."""
+
+    sensor_files = RIVAL, MENUS
+    shelves: ClassVar = {PICTURE: "rival"}
