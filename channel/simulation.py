@@ -21,7 +21,7 @@ class Simulation:
         self.exchange, self.clock = Exchange(), simpy.Environment()
         medium, window = plugins.build(scenario.medium, Medium, scenario), _window(len(paths))
         # Grants go out in parts, so that sensors work while the clock runs.
-        self._grants_per_turn = min(256, max(16, window * len(paths) // 4))
+        self._grants_per_turn = min(340, max(16, window * len(paths) // 3))
         world = World(scenario, self.clock, medium, self.exchange)
         for station in [Station(world, path, outfits[path.node.index], plugins) for path in paths]:
             station.start(window)

@@ -35,6 +35,7 @@ class Pssg(Policy):
         # With weights, the pricer is given each frame's surplus over the aim.
         steady = bool(context.holder and context.holder.steady)
         self._aim, self._pricer = aim, Pricer(0.0 if spec.weights else aim, steady)
+        self._likeness = id(context.pilot_loss), not context.holder
         self._weight = 1.0  # of a usual frame
         self._allowance = 0.0  # symbols that the medium's budget has left
         self._carry, self._capped = 0.5, False
@@ -49,7 +50,7 @@ class Pssg(Policy):
         eases = chances[:, -1, -1] - np.float32(context.table[-1, -1])
         alike: dict[tuple[int, bool], list[int]] = defaultdict(list)
         for row, policy in enumerate(policies):
-            alike[id(policy.context.pilot_loss), not policy.context.holder].append(row)
+            alike[policy._likeness].append(row)
         curves = np.empty_like(chances[:, 0])
         for (_, by_image), rows in alike.items():
             loss, own = (

@@ -41,8 +41,8 @@ from shared.wire import (
 
 # A reply holds about this many symbols at most, by the longest frames that the scheme can send.
 REPLY_SYMBOLS = 2**19
-# More frames' forecasts than this would overflow the CPU's cache.
-REPLY_FRAMES = 96
+# A reply costs as much as dozens of frames, and the forecasts of more take megabytes.
+REPLY_FRAMES = 512
 
 
 class Sensor:
