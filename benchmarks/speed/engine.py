@@ -36,7 +36,7 @@ def release(setting: Setting) -> Iterator[Ratio]:
         source = Path(folder, "source.zip")
         subprocess.run(["git", "archive", "-o", source, FIRST_RELEASE], cwd=ROOT, check=True)
         shutil.unpack_archive(source, folder)
-        run = partial(_rate, fading_field(100, setting.size(200_000)))
+        run = partial(_rate, fading_field(100, setting.size(250_000)))
         rates = in_turn(run, partial(run, Path(folder)), rounds=setting.size(3))
     yield Ratio("100 fading nodes, against release 0.1.0", "frames/s", *rates)
 
@@ -69,7 +69,7 @@ def split(setting: Setting) -> Iterator[Ratio]:
 
     def alone_s(batch: int, frames: int, pictures: int) -> float:
         began = time.perf_counter()
-        with patch.dict(edge.BATCHES, cpu=batch):
+        with patch.dict(edge.BATCHES, cpu=batch), patch.object(edge, "KEPT_LOGITS", 0):
             side_by_side(model.features, pixels[:frames])
             maps = side_by_side(lambda one: model.codec(one[None], snr_db)[0][0], pixels[:pictures])
             networks.classify(networks.rebuild(np.array(maps), snrs[:pictures]))
