@@ -1,5 +1,7 @@
 """Run the channel for a scenario: wait for its sensors and edge receiver, then run the clock."""
 
+from importlib import import_module
+
 from channel.deployment import Deployment
 from channel.hub import Hub
 from channel.server import Server
@@ -27,6 +29,8 @@ def main() -> int:
     hub = Hub(arguments.listen, arguments.keys, scenario.heartbeat_timeout_s)
     try:
         print(f"listening on {hub.address}", flush=True)
+        if any(path.fading for path in deployment.paths):
+            import_module("scipy.special")  # while the peers load, and not once they wait
         faults = Server(deployment, hub, lifeline, not arguments.fast).serve(arguments.wait_s)
     finally:
         hub.close()

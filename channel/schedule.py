@@ -1,14 +1,12 @@
 """When a node's frames are due, and the state of its link then, worked out in blocks."""
 
 from collections.abc import Iterator
-from itertools import repeat
 
 import numpy as np
 
 from channel.captures import capture_times
 from channel.journey import Journey
 from channel.phy.base import Phy
-from shared.columns import or_none
 from shared.randomness import complex_normal, stream, uniform
 from shared.signals import SNR_GRID_DB, Floats, from_db, to_db
 
@@ -65,8 +63,8 @@ def _blocks(phy: Phy) -> Iterator[Iterator[Journey]]:
             frames,
             time_s,
             wait_s + compute_s,
-            *(map(or_none, snrs_db) if np.isnan(mean_snr_db).any() else snrs_db),
-            gain.tolist(),
+            *np.where(np.isnan(mean_snr_db), None, snrs_db),  # type: ignore[call-overload]
+            gain,
             rise,
             np.nan_to_num(
                 to_db(readings) + errors.real * node.estimate.error_db, nan=SNR_GRID_DB[0]
@@ -75,7 +73,6 @@ def _blocks(phy: Phy) -> Iterator[Iterator[Journey]]:
             path.fading.correlation(earlier_s, time_s) if path.fading else np.ones(len(time_s)),
             errors.imag,
             uniform(backoff_key, frames),
-            *(path.route.at(time_s) if path.route else [repeat(None)] * 2),
+            *(path.route.at(time_s) if path.route else np.full((2, len(time_s)), None)),
         )
-        # Numbers are made only as they fall due, which keeps a large network in the CPU's cache.
-        yield map(Journey, *(c.data if isinstance(c, np.ndarray) else c for c in columns))
+        yield map(Journey, *(column.tolist() for column in columns))

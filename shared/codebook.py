@@ -23,7 +23,7 @@ from shared.signals import Floats, Symbols
 # Matrix kernels round differently for each shape, so every product is of this many frames.
 _BLOCK = 16
 # Frames are decoded a few at a time, so that their matches stay in the processor's cache.
-_MATCHES_AT_ONCE = 2**17
+_MATCHES_AT_ONCE = 2**18
 
 
 class Decision(NamedTuple):

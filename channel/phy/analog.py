@@ -127,8 +127,8 @@ class Analog(Phy):
         return self.medium.slot_bits > 0 and (announces or own)
 
     def _send_segment(self, journey: Journey, frame: Frame, turn: int, announces: bool) -> Attempt:
-        clock, medium, power, rate_hz = self.clock, self.medium, self.power, self._rate_hz
-        start_s = medium.next_start_s(clock.now, self.luck(journey) if turn else journey.backoff)
+        medium, power, rate_hz, now_s = self.medium, self.power, self._rate_hz, self.clock.now
+        start_s = medium.next_start_s(now_s, self.luck(journey) if turn else journey.backoff)
         mean_snr, gain, _ = self.link_at(start_s, journey)
         if math.isnan(mean_snr):
             return "outage"
@@ -154,7 +154,7 @@ class Analog(Phy):
             return hindrance
         journey.symbols = end
         journey.channel_uses += sent_uses + heard_uses
-        yield simpy.Timeout(clock, burst.end_s + hold_s - clock.now)
+        yield simpy.Timeout(self.clock, burst.end_s + hold_s - now_s)
 
         noise = self.path.interference.mean_noise_rise(start_s, burst.end_s) + burst.interference
         if not turn:

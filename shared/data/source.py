@@ -10,7 +10,7 @@ from shared.config.schema.scenario import Node, NodeGroup, Scenario
 from shared.data.datasets import by_class
 from shared.data.workload import Workload
 from shared.errors import InputError, blaming
-from shared.randomness import branch, stream, uniform
+from shared.randomness import Keys, branch, stream, uniform
 from shared.signals import Floats
 
 _BLOCK = 512
@@ -113,14 +113,18 @@ def _shuffled(seed: int, node: str, cycle: int, start: int, count: int) -> "arra
     """
     half = max(2, ((count - 1).bit_length() + 1) // 2)
     keys = [stream(seed, node, "images", cycle, turn) for turn in range(4)]
-    indices = np.arange(start, min(start + _BLOCK, count), dtype=np.uint64)
-    astray = np.arange(len(indices))
-    while len(astray):
-        left, right = np.divmod(indices[astray], 1 << half)
+
+    def cipher(plain: Keys) -> Keys:
+        left, right = plain >> half, plain & (1 << half) - 1
         for key in keys:
             mixed = (right + key) * 0x9E3779B97F4A7C15
             mixed = (mixed ^ mixed >> 32) * 0xBF58476D1CE4E5B9
             left, right = right, left ^ mixed >> (64 - half)
-        indices[astray] = left << half | right
-        astray = astray[indices[astray] >= count]
+        return left << half | right
+
+    # The last few repeats cost as much as the first, so a small cipher is looked up.
+    step = cipher(np.arange(4**half, dtype=np.uint64)).take if 4**half <= 8 * _BLOCK else cipher
+    indices = step(np.arange(start, min(start + _BLOCK, count), dtype=np.uint64))
+    while len(astray := np.flatnonzero(indices >= count)):
+        indices[astray] = step(indices[astray])
     return array("i", indices.tolist())
