@@ -120,7 +120,7 @@ def _shuffled(seed: int, node: str, cycle: int, start: int, count: int) -> "arra
             mixed = (right + key) * 0x9E3779B97F4A7C15
             mixed = (mixed ^ mixed >> 32) * 0xBF58476D1CE4E5B9
             left, right = right, left ^ mixed >> (64 - half)
-        return left << half | right
+        return np.asarray(left << half | right)
 
     # The last few repeats cost as much as the first, so a small cipher is looked up.
     step = cipher(np.arange(4**half, dtype=np.uint64)).take if 4**half <= 8 * _BLOCK else cipher
