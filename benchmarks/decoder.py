@@ -15,7 +15,7 @@ from shared.signals import from_db, pilot_count, to_db
 from shared.wire import Packet
 from training.thresholds import BATCH_BYTES
 
-PACKETS = {"curves": 100_000, "real": 3000}
+PACKETS = {"curves": 100_000, "real": 12_000}
 # A code, the packet's bytes, the attempts, and how far above a block's cliff to try, in dB.
 CASES = {
     "jpeg": (PAPER_CODE, 640, 1, (0.2, 0.4, 0.6, 0.8, 1.0)),
