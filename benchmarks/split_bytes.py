@@ -10,17 +10,10 @@ from shared.errors import run_command
 from ssac.study.frontier import Frontier, prices
 from ssac.study.tables import estimate, with_interval
 
-# A run under pssg gets every test image. The edge's network is slow, so one entry gets fewer.
-FRAMES, FIXED_FRAMES, PERIOD_S = 10_000, 1000, 120
+FRAMES, PERIOD_S = 10_000, 120
 TARGETS, LEVELS, INT8_TARGET = (0.895, 0.91, 0.925), (0.9, 0.92, 0.93), 0.91
-SCHEMES, ENTRIES = ("semantic", "label_or_webp"), ("features_115", "picture_115")
-MEASURES = (
-    "mean_payload_bytes",
-    "mean_channel_uses",
-    "compute_energy_j",
-    "radio_energy_j",
-    "psnr_db",
-)
+SCHEMES = "semantic", "label_or_webp"
+MEASURES = "mean_payload_bytes", "mean_channel_uses", "compute_energy_j", "radio_energy_j"
 # Frames are far enough apart for the duty cycle, and no packet is lost.
 SCENARIO = {
     "duration_s": FRAMES * PERIOD_S,
@@ -43,18 +36,15 @@ def main() -> None:
     bench, rows, costs, losses = Bench(parser.parse_args()), [], [], []
 
     def run(scheme: str, setting: float | str, precision: str = "float") -> Any:
-        """`setting` is a target for pssg, or an entry."""
-        changes: dict[str, Any] = {"policy": {"target_accuracy": setting}}
-        if isinstance(setting, str):
-            frames = FIXED_FRAMES if setting in ENTRIES else FRAMES
-            changes = {
-                "policy": {"kind": "fixed", "entry": setting},
-                "duration_s": frames * PERIOD_S,
-            }
-        changes["nodes.camera.hardware.precision"] = precision
+        """`setting` is a target for pssg, or `label` for that alone."""
+        label = {"kind": "fixed", "entry": setting}
+        changes = {
+            "policy": label if setting == "label" else {"target_accuracy": setting},
+            "nodes.camera.hardware.precision": precision,
+        }
         sums = bench.run(SCENARIO, 1, scheme=scheme, **changes)
         rows.append(
-            {"scheme": scheme, "setting": setting, "precision": precision}
+            {"scheme": scheme, "setting": str(setting), "precision": precision}
             | {"frames": sums.frames.sum()}
             | with_interval("accuracy", estimate(sums, "accuracy"))
             | {name: estimate(sums, name).value for name in MEASURES}
@@ -64,11 +54,10 @@ def main() -> None:
         return sums
 
     runs = {(s, target): run(s, target) for target in ("label", *TARGETS) for s in SCHEMES}
-    runs |= {(SCHEMES[0], entry): run(SCHEMES[0], entry) for entry in ENTRIES}
     for setting in ("label", INT8_TARGET):
         exact, coarse = runs[SCHEMES[0], setting], run(SCHEMES[0], setting, "int8")
         lost = estimate(exact, "accuracy") - estimate(coarse, "accuracy")
-        losses.append({"setting": setting} | with_interval("accuracy_lost", lost))
+        losses.append({"setting": str(setting)} | with_interval("accuracy_lost", lost))
     for cost in MEASURES[:2]:
         frontiers = [
             Frontier([runs[s, t] for t in ("label", *TARGETS)], cost) for s in SCHEMES[::-1]

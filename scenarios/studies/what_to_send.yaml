@@ -1,10 +1,10 @@
-description: Should a battery camera on LoRa send a label or a picture?
+description: Should a battery camera on LoRa send a label, features or a picture?
 scenario:
-  duration_s: 604800  # a week
-  model: fashion
+  duration_s: 1814400  # three weeks
+  model: fashion-split
   phy: {kind: lora, spreading_factor: 9, chip: sx1261}
   medium: aloha
-  policy: {target_accuracy: 0.9}
+  policy: {target_accuracy: 0.96}
   nodes:
     - name: trap
       count: 10
@@ -18,7 +18,10 @@ scenario:
 variants:
   Label: {scheme: label, policy: {kind: fixed, entry: label}, nodes.trap.silence: null}
   Label unless empty: {scheme: label, policy: {kind: fixed, entry: label}}
+  Features unless empty: {scheme: semantic, policy: {kind: fixed, entry: features_115}}
+  Features when unsure: {scheme: semantic}
+  Picture when unsure: {scheme: label_or_webp}
   Picture in one packet: {scheme: {kind: webp, max_bytes: 115}}
   Picture: {scheme: webp}
 show: [recall.Coat, lifetime_days, duty_cycle]
-seeds: 3
+seeds: 1

@@ -75,7 +75,7 @@ class Estimate:
 
         The variance allows for one more such group each way, after Bonett and Price.
         """
-        half = math.prod(self._spread(2 / len(self.by_group) ** 2))
+        half = math.prod(self._spread(2 / max(len(self.by_group), 1) ** 2))
         return max(self.value - half, -1.0), min(self.value + half, 1.0)
 
     def _spread(self, more_variance: float = 0.0) -> tuple[float, float]:
