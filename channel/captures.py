@@ -14,7 +14,7 @@ BLOCK = 128
 
 def capture_times(scenario: Scenario, node: Node) -> Iterator[Floats]:
     """The seconds at which a node captures, in order, in arrays of 1 to `BLOCK`."""
-    group, key = node.group, stream(scenario.seed, node.scene, "timing")
+    group, key = node.timing, stream(scenario.seed, node.scene, "timing")
     spells = np.array(group.awake_spells(scenario.duration_s))
     if not len(spells):
         return

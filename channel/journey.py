@@ -31,6 +31,8 @@ class Journey:
     y_m: float | None
 
     granted: bool = False
+    attended: bool = False  # its scene has counted it
+    asked: int = 0  # requests for it
     draws: int = 0  # of random numbers
     status: str = ""
     sinr_db: float | None = None

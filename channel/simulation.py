@@ -7,9 +7,9 @@ import simpy
 
 from channel.deployment import Deployment
 from channel.exchange import Exchange
+from channel.fusion.scene import stations
 from channel.media.base import Medium
 from channel.phy.base import World
-from channel.station import Station
 from shared.wire import Answers, Deliveries, Frames, Grants, Outfit
 
 
@@ -23,7 +23,7 @@ class Simulation:
         # Grants go out in parts, so that sensors work while the clock runs.
         self._grants_per_turn = min(340, max(16, window * len(paths) // 3))
         world = World(scenario, self.clock, medium, self.exchange)
-        for station in [Station(world, path, outfits[path.node.index], plugins) for path in paths]:
+        for station in stations(world, paths, outfits, plugins):
             station.start(window)
 
     @property

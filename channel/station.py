@@ -11,7 +11,7 @@ import simpy
 from channel.deployment import Propagation
 from channel.energy import Power
 from channel.journey import Journey
-from channel.phy.base import Phy, World
+from channel.phy.base import Attempt, Phy, World
 from channel.schedule import schedule
 from shared.plugins import Plugins
 from shared.wire import Frame, Outfit
@@ -126,7 +126,7 @@ class Station:
             if self._spare_s > 0 and medium.spare_s > 0:
                 if frame.extra_macs:
                     yield simpy.Timeout(clock, frame.extra_macs * self._power.mac_s)
-                status = yield from self._phy.send(journey, frame)
+                status = yield from self._send(journey, frame)
             if journey.rounds and medium.budgets:
                 overhead = journey.channel_uses - frame.ends[0]
                 self._overhead += (overhead - self._overhead) / OVERHEAD_MEMORY_FRAMES
@@ -135,6 +135,9 @@ class Station:
             self._finish(journey, status)
             if not queue:
                 yield None
+
+    def _send(self, journey: Journey, frame: Frame) -> Attempt:
+        return self._phy.send(journey, frame)
 
     def _finish(self, journey: Journey, status: str) -> None:
         journey.status = status

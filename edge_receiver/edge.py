@@ -16,7 +16,7 @@ from shared.config.schema.scenario import Scenario
 from shared.data.workload import Workload
 from shared.errors import RunError
 from shared.memory import describe_memory
-from shared.plugins import Plugins
+from shared.plugins import Plugins, locate
 from shared.records import folder as records
 from shared.records.columns import Frames
 from shared.records.frames import FrameLog
@@ -37,7 +37,8 @@ class Edge:
         torch.set_num_threads(1)
         self.show: Callable[[Frames], None] = lambda frames: None
         self._scenario = records.resolve(scenario, workload)
-        self._receiver = Receiver(scenario, workload.bundle.as_trained(), plugins)
+        kind = locate(scenario.fusion.edge_home) if scenario.fusion else Receiver
+        self._receiver: Receiver = kind(scenario, workload.bundle.as_trained(), plugins)
         self._scorer, self.tally = (
             Scorer(scenario, workload, self._receiver.schemes),
             Tally(scenario),

@@ -57,6 +57,30 @@ class Lines(View):
     def __init__(self, scenario: Scenario) -> None:
         self._width = min(20, max(len(node.name) for node in scenario.expand()))
         self._nodes: dict[str, _Recent] = {}
+        self._scene_size = scenario.scene_size if scenario.fusion else 0
+
+    def _lines(self, rows: list[Any]) -> list[tuple[str, bool]]:
+        """A line for each frame, or with fusion for each event, and whether it is right."""
+        lines = [(self._line(row), row.correct) for row in rows]
+        if not (size := self._scene_size):
+            return lines
+        events = (rows[start : start + size] for start in range(0, len(rows), size))
+        return [(self._event_line(event), event[0].correct) for event in events]
+
+    def _event_line(self, rows: list[Any]) -> str:
+        """Each camera shows its pieces as `#`, or `.` if it was not asked, or `x` if lost."""
+        first, marks = rows[0], {"silent": ".", "delivered": "#"}
+        cameras = " ".join(
+            (marks.get(row.status, "x") * (row.rounds if row.status == "delivered" else 1)).ljust(3)
+            for row in rows[:PANEL_NODES]
+        )
+        return printable(
+            f"{first.time_s:6.2f}s event {first.event:<5} [{cameras}] "
+            f"{sum(row.asked for row in rows)} asked "
+            f"{sum(row.channel_uses for row in rows):4} uses  "
+            f"{first.prediction or '(no answer)':<11} {'right' if first.correct else 'WRONG'}  "
+            f"acc {self._nodes[first.node].score()}"
+        )
 
     def _line(self, row: Any) -> str:
         node = self._nodes.setdefault(row.node, _Recent())
@@ -78,7 +102,7 @@ class Lines(View):
         )
 
     def show(self, frames: Frames) -> None:
-        print("\n".join(map(self._line, _rows(frames))), flush=True)
+        print("\n".join(line for line, _ in self._lines(_rows(frames))), flush=True)
 
 
 class Dashboard(Lines):
@@ -91,8 +115,9 @@ class Dashboard(Lines):
         self._live = Live(console=_Console(highlight=False), auto_refresh=False)
 
     def show(self, frames: Frames) -> None:
-        for row in _rows(frames):
-            self._waiting.append(Text(self._line(row), style="" if row.correct else "red"))
+        lines = self._lines(rows := _rows(frames))
+        self._waiting += [Text(line, style="" if right else "red") for line, right in lines]
+        for row in rows:
             self._nodes[row.node].rows.append(row)
         if time.monotonic() - self._drawn_at > REDRAW_S:
             self._draw()

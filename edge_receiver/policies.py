@@ -3,7 +3,6 @@
 import math
 
 from shared.bundle import Table
-from shared.config.schema import methods
 from shared.config.schema.scenario import Node
 from shared.goals import goal_of
 from shared.schemes.base import Verdict
@@ -41,7 +40,6 @@ class Stopper(EdgePolicy):
     """
 
     def __init__(self, node: Node, table: Table) -> None:
-        assert isinstance(node.policy, methods.Incremental)
         _, self._aim, self._lost = goal_of(node.policy, table)
         self._log_price = self._base = math.log(1.5 * max(table.clean_accuracy - self._aim, 0.002))
         self._surplus, self._gain = 0.0, PSNR_GAIN if table.in_db else 1.0

@@ -42,6 +42,7 @@ class Scorer:
         )
         self._tasks = [task(workload) for task in TASKS]
         self._server = Server(scenario)
+        self._scene_size = scenario.scene_size if scenario.fusion else 0
 
     def score(
         self, outcomes: Columns[Outcome], closed: Sequence[tuple[Verdict, float | None]]
@@ -66,6 +67,11 @@ class Scorer:
             unheard = frames["prediction"] == ""
             frames["prediction"][unheard] = self._defaults[nodes[unheard]]
             frames["correct"] = (frames["prediction"] == frames["label"]).astype(int)
+        if self._scene_size:
+            scenes = len(self._nodes) // self._scene_size
+            frames["event"] = frames["frame"] * scenes + nodes // self._scene_size
+        else:
+            frames["event"], frames["asked"] = np.full((2, len(images)), np.nan)
         own = np.array(forecasts, dtype=float)
         np.copyto(frames["predicted_accuracy"], own, where=~np.isnan(own))
         frames["predicted_accuracy"][self._in_db[nodes]] = np.nan

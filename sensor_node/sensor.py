@@ -92,7 +92,7 @@ class Sensor:
         nodes, grants = message.grants["node"], message.grants.rows()
         images = self._source.images(nodes, message.grants["frame"])
         for scheme, places in self._schemes.batches(nodes).items():
-            longest = max(scheme.lengths, default=REPLY_SYMBOLS)
+            longest = max(scheme.lengths, default=scheme.most_symbols or REPLY_SYMBOLS)
             size = min(max(1, REPLY_SYMBOLS // longest), REPLY_FRAMES)
             size = Packer.BATCH if isinstance(scheme, ByteScheme) else size
             for alike in self._by_stakes(nodes, places):

@@ -223,6 +223,11 @@ class Bundle:
         return fresh_label_code(len(self.classes))
 
     @property
+    def viewpoints(self) -> list[str]:
+        """The names of those that it fuses, if it is such a model."""
+        return list(self.manifest.training.get("viewing", {}).get("names", ()))
+
+    @property
     def class_shares(self) -> Floats:
         """`[classes]`: the prior that training gave the classifier. It is even if not recorded."""
         shares = np.array(self.manifest.training.get("class_shares") or [1.0] * len(self.classes))

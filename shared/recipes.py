@@ -21,6 +21,8 @@ class Recipe(NamedTuple):
     trial: str | None = None
 
 
+# The schemes of a `fusion` model.
+MESSAGES = ("semantic", "label", "label_and_doubt")
 RECIPES = {
     "compact": Recipe(None, schemes={"semantic": "shared.schemes.compact:Compact"}),
     "paper": Recipe("shared.networks.paper:PaperDecoder", can_pause=False),
@@ -46,6 +48,13 @@ RECIPES = {
             "webp": "shared.schemes.rivals:ByteWebp",
         },
         trial="training.recipes.split.trial:assess",
+    ),
+    "fusion": Recipe(
+        None,
+        schemes=dict.fromkeys(MESSAGES, "shared.schemes.fused:Fused"),
+        byte_schemes=dict.fromkeys(MESSAGES, "shared.schemes.fused:FusedBytes"),
+        model="shared.fusion.model:ViewModel",
+        trial="training.recipes.fusion.recipe:assess",
     ),
 }
 # In bundles of format 1, the compact code needs pilots and a known length.

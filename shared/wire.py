@@ -5,6 +5,7 @@ Nodes are numbered in the scenario's order.
 """
 
 import sys
+from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
@@ -173,9 +174,12 @@ class Deliveries(NamedTuple):
 
 
 class Answers(NamedTuple):
-    """The edge's reply to one `Deliveries`: node, frame and "more", for each segment that asks."""
+    """The edge's reply to one `Deliveries`: node, frame and "more", for each segment that asks.
 
-    answers: list[tuple[Count, Count, bool]]
+    In a poll, "more" is the place in its scene, from 1, of the camera to ask.
+    """
+
+    answers: Sequence[tuple[Count, Count, bool | Count]]
 
 
 class Ping(NamedTuple):

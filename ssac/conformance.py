@@ -10,7 +10,7 @@ import pandas
 
 from shared.columns import Columns
 from shared.config.scenario_file import load_scenario
-from shared.config.schema import methods, network, phys
+from shared.config.schema import fusion, methods, network, phys
 from shared.config.schema.base import Custom, Kind
 from shared.config.schema.scenario import Scenario
 from shared.data.camera import Camera
@@ -28,6 +28,8 @@ SEAMS = {
     "phy": phys.PhySpec,
     "medium": network.MediumSpec,
 }
+# The cameras of a scene, and the seam that a scenario with fusion has in place of the policy.
+CAMERAS, FUSING = 2, {"fusion": fusion.FusionSpec}
 # A link that carries anything, one that fades, and one that carries nothing.
 LINKS = {"clear": (40, None), "fading": (10, "rayleigh"), "dead": (-90, None)}
 FRAMES = 12
@@ -39,23 +41,25 @@ def built_in(seam: str) -> list[dict[str, Any]]:
 
 
 def _kinds(seam: str) -> dict[str, type[Kind]]:
-    union = get_args(SEAMS[seam])[0]
+    union = get_args((SEAMS | FUSING)[seam])[0]
     kinds = [kind for kind in get_args(union) or [union] if not issubclass(kind, Custom)]
     return {kind.model_fields["kind"].default: kind for kind in kinds}
 
 
 def pairings(scenario: Scenario) -> Iterator[dict[str, Any]]:
     """Every pairing that has one of the scenario's plugins in it, or every one if it has none."""
-    own = {}
-    for seam in SEAMS:
+    own, seams = {}, [*SEAMS]
+    if scenario.fusion:
+        seams = [*(seam for seam in SEAMS if seam != "policy"), *FUSING]
+    for seam in seams:
         specs = (getattr(node, seam, None) for node in scenario.expand())
         found = {repr(spec): spec.model_dump() for spec in specs if isinstance(spec, Custom)}
         own[seam] = list(found.values())
-    for kinds in itertools.product(*(built_in(seam) + own[seam] for seam in SEAMS)):
+    for kinds in itertools.product(*(built_in(seam) + own[seam] for seam in seams)):
         if not any(own.values()) or any("name" in kind for kind in kinds):
-            pairing = dict(zip(SEAMS, kinds, strict=True))
+            pairing = dict(zip(seams, kinds, strict=True))
             least = _kinds("scheme").get(pairing["scheme"]["kind"], Kind).example_symbols
-            if least and "symbols" in pairing["policy"]:
+            if least and "symbols" in pairing.get("policy", ()):
                 pairing["policy"] = pairing["policy"] | {"symbols": least}
             yield pairing
 
@@ -73,9 +77,12 @@ def check_all(scenario: Scenario, plugins: Plugins) -> Iterator[tuple[str, str, 
 
 def check(pairing: dict[str, Any], plugins: Plugins, camera: Camera) -> tuple[str, bool]:
     """A pairing is refused before its run, or else runs and keeps every rule."""
+    if fused := "fusion" in pairing:  # each link has a scene
+        pairing = pairing | {"fusion": pairing["fusion"] | {"cameras": CAMERAS}}
     nodes = [
         {
             "name": name,
+            "count": CAMERAS if fused else 1,
             "fps": 1e-3,
             "link": {"kind": "constant", "snr_db": snr_db, "fading": fading},
         }
@@ -108,11 +115,18 @@ def _run(checked: Checked, plugins: Plugins) -> Any:
 
 
 def _broken_rules(frames: Any, again: Any, pairing: dict[str, Any]) -> list[str]:
-    clear, dead = frames[frames.node == "clear"], frames[frames.node == "dead"]
-    delivered, fixed = frames.status == "delivered", pairing["policy"].get("symbols")
+    clear, dead = (frames[frames.node.str.startswith(name)] for name in ("clear", "dead"))
+    delivered, fixed = frames.status == "delivered", pairing.get("policy", {}).get("symbols")
     answered = (frames.prediction != "") | (delivered & frames.psnr_db.notna())
+    cameras = CAMERAS if "fusion" in pairing else 1
+    if "fusion" in pairing:  # an event is delivered if any of its views is
+        delivered = delivered.groupby(frames.event).transform("any")
     rules = {
-        "a frame is missing or repeated": len(frames) == len(LINKS) * FRAMES
+        "an event has several answers": not frames.groupby("event")
+        .prediction.nunique()
+        .gt(1)
+        .any(),
+        "a frame is missing or repeated": len(frames) == len(LINKS) * FRAMES * cameras
         and not frames.duplicated(["node", "frame"]).any(),
         "the records vary with the batches, or from run to run": frames.equals(again),
         "only delivered frames may have answers": delivered.equals(answered),

@@ -78,6 +78,7 @@ def simulate(source, changes=None, plugins=()):
     with tempfile.TemporaryDirectory() as folder:
         scenario = ssac.load(source, changes)
         model = "fashion-split" if "split" in scenario.model else "fashion"
+        model = "fashion-views" if scenario.fusion else model
         usual = model == "fashion" and not scenario.is_int8
         camera = fashion_camera() if usual else fashion_camera(model, scenario.is_int8)
         checked = preflight(scenario, loaded, camera)

@@ -234,7 +234,8 @@ def test_shipped_scenarios_run_and_fit_the_json_schema(path):
     jsonschema.validate(written, reference.json_schema())
     frames, summary = simulate(path.stem, {"duration_s": written["duration_s"] / 30})
     assert summary["complete"]
-    assert len(frames) == summary["delivered"] + sum(summary["dropped"].values()) > 0
+    ended = summary["delivered"] + summary["silent"] + sum(summary["dropped"].values())
+    assert len(frames) == ended > 0
 
 
 def test_the_generated_docs_are_current():

@@ -69,12 +69,18 @@ SMUGGLED = {}
 PLUGINS = [Pausing, Greedy, Tone, OrderedTone, Cheat, Fickle]
 
 
-@pytest.mark.parametrize("scheme", conformance.built_in("scheme"), ids=lambda kind: kind["kind"])
-def test_every_pairing_conforms_or_is_refused(scheme):
+@pytest.mark.parametrize(
+    ("scheme", "fusion"),
+    [(kind, None) for kind in conformance.built_in("scheme") if kind["kind"] != "label_and_doubt"]
+    + [({"kind": kind}, "turns") for kind in ("semantic", "label", "label_and_doubt")],
+    ids=lambda value: value["kind"] if isinstance(value, dict) else "fused" if value else "alone",
+)
+def test_every_pairing_conforms_or_is_refused(scheme, fusion):
     model = ["fashion-split"] * (scheme["kind"] == "label_or_webp")
+    model = ["fashion-views"] if fusion else model
     results = {
         str(pairing): conformance.check(pairing, Plugins(), fashion_camera(*model))
-        for pairing in conformance.pairings(ssac.load(one_node()))
+        for pairing in conformance.pairings(ssac.load(one_node(fusion=fusion)))
         if pairing["scheme"] == scheme
     }
     assert {name: result for name, (result, broken) in results.items() if broken} == {}

@@ -1,5 +1,6 @@
 """Read a training set into memory, and hold out images for calibration and testing."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -72,8 +73,13 @@ def evened(labels: Indices) -> Indices:
     return np.repeat(np.arange(len(labels)), repeats[labels])
 
 
-def read_corpus(data: str, max_size: int, seed: int) -> Corpus:
-    """Decode every training image. Images in neither part are left for runs and evaluation."""
+def read_corpus(
+    data: str, max_size: int, seed: int, events: Callable[[ImageSet], Indices] | None = None
+) -> Corpus:
+    """Decode every training image. Images in neither part are left for runs and evaluation.
+
+    `events` gives `[events, views]` of images that must stay in one part.
+    """
     images = open_images(data, "train", calibration=True)
     if not 2 <= len(images.classes) <= MAX_CLASSES:
         raise InputError(
@@ -86,6 +92,8 @@ def read_corpus(data: str, max_size: int, seed: int) -> Corpus:
     pixels = _read_pixels(images, max_size)
     images.verify()
     grouping = find_groups(images, digests)
+    if events:
+        grouping = grouping.joined(events(images), "event")
     if images.calibration_images:
         given = distinct >= len(images) - images.calibration_images
         train, validation = distinct[~given], distinct[given]

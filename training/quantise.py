@@ -39,6 +39,8 @@ CALIBRATION_IMAGES = PART = 256
 
 def training_pixels(bundle: Bundle, data: str) -> Pixels:
     """A sample of the images in `data` that the model has seen, so that no test image is used."""
+    if bundle.viewpoints:
+        raise InputError("a model of the recipe 'fusion' cannot be quantised.")
     images, manifest = open_images(data, "train", calibration=True), bundle.manifest
     seen = np.flatnonzero(
         np.isin(images.digests(), np.concatenate([*bundle.tensors(SEEN).values()]))

@@ -88,7 +88,7 @@ def main() -> None:
     out = arguments.out
     print(describe(train(arguments.data, out, recipe, arguments.run_data, arguments.keep_work)))
     model = shlex.quote(str(out.resolve()))
-    print(f"The bundle is in {out}. Try: python -m scenarios.run fading_walk.yaml --model {model}")
+    print(f"The bundle is in {out}. Try: python -m scenarios.run {recipe.example} --model {model}")
 
 
 if __name__ == "__main__":

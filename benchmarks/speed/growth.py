@@ -90,6 +90,19 @@ def grow_traps(setting: Setting) -> Iterator[Ratio]:
     yield from _tenfold("traps", "lora_field", changes | {"policy.target_class": rare}, **sizes)
 
 
+def grow_fusion(setting: Setting) -> Iterator[Ratio]:
+    """One scene, where a poll leaves the edge nothing to batch."""
+    changes, duration_s = {"model": "fashion-views"}, setting.size(100)
+    rates = [
+        watch_run(load_scenario("four_views", [*own.items()]).model_dump(mode="json")).frames_per_s
+        for kind in ("poll", "turns")
+        for own in [changes | {"fusion": kind, "duration_s": 5 * duration_s}]
+    ]
+    yield Ratio("poll, against turns", "frames/s", *rates)
+    polled = changes | {"fusion": "poll"}
+    yield from _tenfold("poll", "four_views", polled, duration=("duration_s", duration_s))
+
+
 def untrained() -> Any:
     """A user's encoder and decoder. Their time does not depend on their weights."""
     torch.manual_seed(0)
@@ -109,4 +122,4 @@ def grow_adopted(setting: Setting) -> Iterator[Ratio]:
         yield from _tenfold("an adopted model", one_camera(awgn(10), 10), changes, **sizes)
 
 
-PARTS = growth, grow_split, grow_lora, grow_csma, grow_traps, grow_adopted
+PARTS = growth, grow_split, grow_lora, grow_csma, grow_traps, grow_fusion, grow_adopted

@@ -14,7 +14,7 @@ from channel.journey import Journey
 from channel.media.base import Burst
 from channel.phy import packets
 from channel.phy.air import observe
-from channel.phy.base import Attempt, Phy, World
+from channel.phy.base import Attempt, Hail, Phy, World
 from channel.phy.downlink import Downlink
 from shared import control
 from shared.randomness import mix, stream
@@ -103,6 +103,20 @@ class Analog(Phy):
             self._measured, self._sinr_sum = self._measured + 1, self._sinr_sum + sinr + error
             self._credit += self.outfit.beacon_share * journey.channel_uses
         return status
+
+    def send_piece(self, journey: Journey, frame: Frame, piece: int) -> Attempt:
+        so_far = frame._replace(ends=frame.ends[: piece + 1])
+        return self._send_segment(journey, so_far, piece, False)
+
+    def hail(self, journey: Journey, bits: int, size: int, listens: bool) -> Hail:
+        now_s = self.clock.now
+        symbols, heard = self._word(journey, bits + self.medium.slot_bits, now_s, size)
+        # The edge does not know of an outage, and no word is shorter than two symbols.
+        uses = max(symbols, 2) + (0 if heard and listens else size)
+        self.medium.reserve(now_s, uses / self._rate_hz)
+        journey.channel_uses += uses
+        yield simpy.Timeout(self.clock, uses / self._rate_hz)
+        return heard and listens
 
     def _learn_fate(
         self, journey: Journey, frame: Frame, arrived: bool, announced: bool

@@ -22,6 +22,7 @@ from shared.wire import Frame, Outfit, Segment
 
 # A SimPy process that ends with a frame's status.
 Attempt = Generator[simpy.Event, Any, str]
+Hail = Generator[simpy.Event, Any, bool]
 
 
 class Sent(NamedTuple):
@@ -94,6 +95,17 @@ class Phy(ABC):
     def send(self, journey: Journey, frame: Frame) -> Attempt:
         """Get the medium and send, with `exchange.deliver` for each segment that arrives."""
 
+    def send_piece(self, journey: Journey, frame: Frame, piece: int) -> Attempt:
+        """Send one segment of a frame, as a poll asks. A frame of bytes is one piece."""
+        return self.send(journey, frame)
+
+    @abstractmethod
+    def hail(self, journey: Journey, bits: int, size: int, listens: bool) -> Hail:
+        """The edge asks for a piece of `size` symbols. Ends with whether the node has heard.
+
+        If not, it also waits out the time that it had kept for the piece.
+        """
+
     @staticmethod
     @abstractmethod
     def observe(batch: Columns[Sent]) -> Columns[Segment]:
@@ -117,14 +129,19 @@ class Phy(ABC):
 
     def commit(self, journey: Journey, burst: Burst, hold_s: float, energy_j: float) -> str | None:
         """Pay for a burst, and book it with `hold_s` after it. Or say why it cannot go."""
+        if not (hindrance := self.pay(journey, burst.end_s, energy_j)):
+            self.medium.occupy(burst, hold_s)
+        return hindrance
+
+    def pay(self, journey: Journey, end_s: float, energy_j: float) -> str | None:
+        """Pay for a burst that ends then. Or say why it cannot go."""
         deadline_s = self.medium.spec.deadline_s
-        if deadline_s and self.latency_s(journey, burst.end_s) > deadline_s:
+        if deadline_s and self.latency_s(journey, end_s) > deadline_s:
             return "deadline"
-        if burst.end_s > self._fail_s:
+        if end_s > self._fail_s:
             return "failed"
         journey.radio_energy_j += self.power.draw(energy_j)
         if self.power.flat:
             return "battery"
-        self.medium.occupy(burst, hold_s)
         journey.rounds += 1
         return None

@@ -8,7 +8,7 @@ from channel.deployment import Propagation
 from channel.energy import Power
 from channel.journey import Journey
 from channel.media.base import EVERY_CHANNEL, Burst
-from channel.phy.base import Attempt, World
+from channel.phy.base import Attempt, Hail, World
 from channel.phy.packet_radio import DEAFENING, PacketRadio
 from shared import radios
 from shared.config.schema import phys
@@ -28,6 +28,10 @@ def _intact(snr: float, noise: float, stretches: list[tuple[float, float]]) -> f
         error = radios.oqpsk_bit_error_rate(snr / (noise + interference))
         chance *= (1 - error) ** (seconds / BIT_S)
     return chance
+
+
+def _place(journey: Journey) -> complex:
+    return NOWHERE if journey.x_m is None else complex(journey.x_m, journey.y_m or 0)
 
 
 class Ieee802154(PacketRadio):
@@ -53,11 +57,32 @@ class Ieee802154(PacketRadio):
                 break
         return status if journey.latency_s is None else "delivered"
 
+    def hail(self, journey: Journey, bits: int, size: int, listens: bool) -> Hail:
+        """An empty packet to the node's address, once the channel is clear. It is sent once."""
+        clock, medium, airtime_s = self.clock, self.medium, self._spec.airtime_s(0, 0)
+        for window in self._windows:
+            yield simpy.Timeout(clock, int(self.luck(journey) * window) * BACKOFF_S + SENSE_S)
+            if medium.is_clear(clock.now, complex(*self.scenario.edge_position_m)):
+                break
+        else:
+            if self._windows:
+                return False
+        start_s = clock.now + TURNAROUND_S
+        burst = Burst(start_s, start_s + airtime_s, DEAFENING, EVERY_CHANNEL, 0, _place(journey))
+        medium.occupy(burst, TURNAROUND_S)
+        journey.channel_uses += round(airtime_s * self.rate_hz)
+        yield simpy.Timeout(clock, burst.end_s - clock.now)
+        met = self.meet(journey, start_s, burst.end_s, OQPSK_SYMBOL_S)
+        chance = met and _intact(met.least_snr * self.louder, met.noise, medium.stretches(burst))
+        if self.luck(journey) < (chance or 0) and listens:
+            return True
+        yield simpy.Timeout(clock, sum(self._windows[:1]) * BACKOFF_S + ACK_WAIT_S)
+        return False
+
     def _send_packet(self, journey: Journey, frame: Frame, size: int, last: bool) -> Attempt:
         """Ends with "delivered" if the node hears an acknowledgement."""
         clock, medium, power = self.clock, self.medium, self.power
-        place = NOWHERE if journey.x_m is None else complex(journey.x_m, journey.y_m or 0)
-        airtime_s, status = self._spec.airtime_s(size, 0), ""
+        place, airtime_s, status = _place(journey), self._spec.airtime_s(size, 0), ""
         for _ in range(self._spec.retries + 1):
             now_s = began_s = max(clock.now, self._free_s)
             clear, digits = True, self.toss(journey)

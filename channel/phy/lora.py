@@ -11,7 +11,7 @@ from channel.deployment import Propagation
 from channel.energy import Power
 from channel.journey import Journey
 from channel.media.base import EVERY_CHANNEL, Burst
-from channel.phy.base import Attempt, World
+from channel.phy.base import Attempt, Hail, World
 from channel.phy.packet_radio import DEAFENING, PacketRadio
 from shared import radios
 from shared.config.schema import phys
@@ -96,6 +96,25 @@ class Lora(PacketRadio):
             return "delivered"
         return "too_weak" if met.least_snr / met.noise < LEAST_SNR[factor] else "collision"
 
+    def hail(self, journey: Journey, bits: int, size: int, listens: bool) -> Hail:
+        """An empty packet to a node that listens, as in class C. The gateway has a duty cycle."""
+        airtime_s = self._spec.airtime_s(0, self.mode, uplink=False)
+        while not self.medium.claim_edge(self.clock.now, airtime_s / GATEWAY_DUTY_CYCLE):
+            yield simpy.Timeout(self.clock, airtime_s)
+        journey.channel_uses += round(airtime_s * self.rate_hz)
+        if (yield from self._hear_gateway(journey, self.clock.now, airtime_s)) and listens:
+            return True
+        yield simpy.Timeout(self.clock, airtime_s)
+        return False
+
+    def _hear_gateway(self, journey: Journey, start_s: float, airtime_s: float) -> Hail:
+        burst = Burst(start_s, start_s + airtime_s, DEAFENING, EVERY_CHANNEL)
+        self.medium.occupy(burst, 0.0)
+        yield simpy.Timeout(self.clock, burst.end_s - self.clock.now)
+        self.medium.survives(burst)
+        met = self.meet(journey, start_s, burst.end_s, 2**self.mode / self.rate_hz)
+        return met is not None and met.least_snr * self.louder / met.noise >= LEAST_SNR[self.mode]
+
     def _listen(self, journey: Journey, seconds: float) -> None:
         journey.radio_energy_j += self.power.draw(seconds * self.power.listen_w)
 
@@ -116,14 +135,9 @@ class Lora(PacketRadio):
         start_s = clock.now + radios.WINDOW_DELAYS_S[0]
         if not self.medium.claim_edge(start_s, airtime_s / GATEWAY_DUTY_CYCLE):
             return 0.0
-        burst = Burst(start_s, start_s + airtime_s, DEAFENING, EVERY_CHANNEL)
-        self.medium.occupy(burst, 0.0)
         self._spend(journey, airtime_s)
-        self._free_s = max(self._free_s, burst.end_s)
-        yield simpy.Timeout(clock, burst.end_s - clock.now)
-        self.medium.survives(burst)
-        met = self.meet(journey, start_s, burst.end_s, 2**factor / self.rate_hz)
-        if not met or met.least_snr * self.louder / met.noise < LEAST_SNR[factor]:
+        self._free_s = max(self._free_s, start_s + airtime_s)
+        if not (yield from self._hear_gateway(journey, start_s, airtime_s)):
             return 0.0
         self.mode, self._unanswered = wanted, 0
         self._reply_bytes = REPLY_BYTES * (wanted != factor)

@@ -21,6 +21,7 @@ KINDED = {
     "edge": "cpu",
     "mobility": "static",
     "scheme": None,
+    "fusion": "turns",
     "fading": None,
 }
 

@@ -45,6 +45,17 @@ class Grouping(NamedTuple):
     signs: list[str]
     cut: list[str]
 
+    def joined(self, rows: Indices, sign: str) -> "Grouping":
+        """With the images of each of `rows`, which is `[rows, images]`, in one group too."""
+        pairs = np.unique(
+            [self.ids[rows[:, :1]].repeat(rows.shape[1]), self.ids[rows].ravel()], axis=1
+        )
+        sets = DisjointSet(range(self.ids.max() + 1))
+        if not [pair for pair in pairs.T.tolist() if sets.merge(*pair)]:
+            return self
+        ids = np.unique([sets[group] for group in self.ids.tolist()], return_inverse=True)[1]
+        return Grouping(ids, [*self.signs, sign], self.cut)
+
 
 def find_groups(images: ImageSet, digests: NDArray[np.uint64]) -> Grouping:
     """Group a set's images. Copies of a file, which share a digest, follow the first of them."""

@@ -37,7 +37,8 @@ class Source:
         group, count = node.group, len(self._workload)
         if group.order == "replay":
             # A group's nodes start evenly apart, or they would all see the same few days.
-            order, start = self._workload.in_order, node.member * count // group.count
+            start = 0 if node.fusion else node.member * count // group.count
+            order = self._workload.in_order
             return lambda frame: order.item((start + frame) % count)
         first: Callable[[int], int] = Shuffle(self._seed, node.scene, count).image
         if group.mix:

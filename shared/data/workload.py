@@ -1,6 +1,6 @@
 """A scenario's model, and the images that it is run on."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +11,7 @@ from shared.bundle import SEEN, Bundle, checksum, shipped_models
 from shared.config.schema.scenario import Scenario
 from shared.data.copies import sort_out_copies
 from shared.data.datasets import match_classes, open_images
+from shared.data.views import Views
 from shared.data.walk import words_of
 from shared.errors import InputError
 from shared.images import Pixels, prepare
@@ -18,9 +19,15 @@ from shared.images import Pixels, prepare
 if TYPE_CHECKING:
     from shared.data.groups import Grouping
 
+# Crops of one image are asked for close together.
+RECENT_IMAGES = 256
+
 
 class Workload:
-    """The images that a model is tested on, with labels that index the model's classes."""
+    """The images that a model is tested on, with labels that index the model's classes.
+
+    For a model with viewpoints they are events, each of which goes by its first image.
+    """
 
     def __init__(
         self, model: str, data: str | None, skip_seen: bool = True, int8: bool = False
@@ -35,20 +42,26 @@ class Workload:
             labels = match_classes(self.images, self.bundle.classes)
             digests = self._digests = self.images.digests()
             sort_out_copies(self.data, self.images, digests)
+            stored = self.bundle.manifest.training.get("viewing")
+            views = self._views = Views.model_validate(stored) if stored else None
+            events = views.events(self.images) if views else np.arange(len(labels))[:, None]
         except InputError as error:
             raise InputError(f"data: {error}") from None
         seen = np.concatenate(list(self.bundle.tensors(SEEN).values()))
-        self._kept = np.flatnonzero(~(np.isin(digests, seen) & skip_seen))
+        self._events = events[~(np.isin(digests, seen) & skip_seen)[events].any(1)]
+        self._kept = self._events[:, 0]
         if not len(self._kept):
             raise InputError(
                 f"data: the model was trained or calibrated on every image in {self.data}, so its "
                 "accuracy there would mislead. Give other images, or set seen_images: use."
             )
         self.notes = list(self.images.notes)
-        if skipped := len(labels) - len(self._kept):
-            self.notes.append(f"{skipped:,} training and calibration images are left out.")
+        if skipped := len(events) - len(self._kept):
+            noun = "events" if views else "images"
+            self.notes.append(f"{skipped:,} training and calibration {noun} are left out.")
         self.labels: NDArray[np.int64] = labels[self._kept]
-        self.fingerprint = checksum(digests[self._kept].tobytes() + self.labels.tobytes())[:16]
+        self.fingerprint = checksum(digests[self._events].tobytes() + self.labels.tobytes())[:16]
+        self._recent = lru_cache(RECENT_IMAGES)(self._prepare)
 
     def __len__(self) -> int:
         return len(self._kept)
@@ -76,9 +89,17 @@ class Workload:
         return np.unique(self.grouping.ids[self._kept], return_inverse=True)[1]
 
     def pixels(self, index: int) -> Pixels:
+        return self._prepare(self._kept.item(index))
+
+    def view(self, event: int, view: int) -> Pixels:
+        """What one of the model's viewpoints sees of an event."""
+        assert self._views
+        seen: Pixels = self._views.cut(self._recent(self._events.item(event, view)), view)
+        return np.ascontiguousarray(seen)
+
+    def _prepare(self, image: int) -> Pixels:
         manifest = self.bundle.manifest
-        image = self.images.image(int(self._kept[index]))
-        return prepare(image, manifest.image_size, manifest.image_channels)
+        return prepare(self.images.image(image), manifest.image_size, manifest.image_channels)
 
 
 def open_workload(scenario: Scenario) -> Workload:

@@ -11,9 +11,10 @@ from shared.errors import InputError
 SMALL = "small-cnn"
 
 
-def _unit(
+def conv_unit(
     inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1
 ) -> nn.Sequential:
+    """A convolution, batch normalisation and ReLU."""
     conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, groups=groups, bias=False)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
@@ -24,9 +25,11 @@ class _Bottleneck(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         wide = 2 * width
-        last = _unit(wide, width, 1)[:2]
+        last = conv_unit(wide, width, 1)[:2]
         nn.init.zeros_(last.get_parameter("1.weight"))
-        self.layers = nn.Sequential(_unit(width, wide, 1), _unit(wide, wide, 3, groups=wide), last)
+        self.layers = nn.Sequential(
+            conv_unit(width, wide, 1), conv_unit(wide, wide, 3, groups=wide), last
+        )
 
     def forward(self, hidden: Tensor) -> Tensor:
         change: Tensor = self.layers(hidden)
@@ -42,9 +45,11 @@ class SensorClassifier(nn.Module):
         super().__init__()
         self.shape = width, extra
         first, wide = 3 * width // 4, 2 * width
-        self.stem = nn.Sequential(_unit(channels, first, 4, 2), _unit(first, width, 3, 2))
+        self.stem = nn.Sequential(conv_unit(channels, first, 4, 2), conv_unit(first, width, 3, 2))
         self.middle = nn.Sequential(*(_Bottleneck(width) for _ in range(3 + extra)))
-        self.late = nn.Sequential(_unit(width, wide, 3, 2), *(_Bottleneck(wide) for _ in range(4)))
+        self.late = nn.Sequential(
+            conv_unit(width, wide, 3, 2), *(_Bottleneck(wide) for _ in range(4))
+        )
         self.head = nn.Linear(wide, classes)
 
     def forward(self, pictures: Tensor) -> Tensor:
@@ -86,14 +91,14 @@ class EdgeClassifier(nn.Module):
 
 def _small_cnn(channels: int, classes: int) -> nn.Module:
     return nn.Sequential(
-        _unit(channels, 48, 4, 2),
-        _unit(48, 64, 3),
-        _unit(64, 64, 3),
+        conv_unit(channels, 48, 4, 2),
+        conv_unit(48, 64, 3),
+        conv_unit(64, 64, 3),
         nn.MaxPool2d(2),
-        _unit(64, 128, 3),
-        _unit(128, 128, 3),
-        _unit(128, 192, 3, 2),
-        _unit(192, 192, 3),
+        conv_unit(64, 128, 3),
+        conv_unit(128, 128, 3),
+        conv_unit(128, 192, 3, 2),
+        conv_unit(192, 192, 3),
         nn.AdaptiveAvgPool2d(1),
         nn.Flatten(),
         nn.Linear(192, classes),

@@ -64,6 +64,17 @@ def _explain_by_class(node: Mapping[str, Any], sums: Mapping[str, float]) -> dic
     }
 
 
+def explain_events(summary: Mapping[str, Any]) -> str:
+    """Why a run with fusion missed its target, in a clause."""
+    target, lost = summary["target_accuracy"], summary["dropped"]
+    share = sum(lost.values()) / summary["frames"]
+    if lost and share > NOTABLE * (target - summary["accuracy"]):
+        return f"{share:.1%} of the views were lost, most as {max(lost, key=lost.get)}"
+    if summary["accuracy_interval"][1] >= target:
+        return "it is within sampling error of the target"
+    return "the views that arrived did not tell enough. Try more symbols, or more cameras"
+
+
 def score_of(node: Mapping[str, Any]) -> tuple[float, tuple[float, float]]:
     """What the target is a level of, and its interval: accuracy, unless it weighs the classes."""
     name = "score" if "score" in node else "accuracy"

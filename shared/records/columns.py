@@ -53,6 +53,8 @@ COLUMNS = {
     "ssim": Column(float, 4, by_edge=True),
     "payload_bytes": Column(float),
     "papr_db": Column(float, 2),
+    "event": Column(int, by_edge=True, may_be_empty=True),
+    "asked": Column(int, may_be_empty=True),
     "capped": Column(bool, stored=False),
     # For a delivered frame, what the calibration images score: with no channel, and at the SINR
     # that it met with the longest length and with its own. NaN where the scheme has no table.

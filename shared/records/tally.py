@@ -23,7 +23,16 @@ ENERGIES = {part: f"{part}_energy_j" for part in ("compute", "radio", "idle")}
 # Columns that only some frames have. Each is summed over those, and they are counted.
 MEANS = ("psnr_db", "ssim", "payload_bytes", "papr_db")
 SUMS = [
-    *("frames", "symbols", "cr", "channel_uses", "airtime_s", "uncalibrated"),
+    *(
+        "frames",
+        "unanswered",
+        "asked",
+        "symbols",
+        "cr",
+        "channel_uses",
+        "airtime_s",
+        "uncalibrated",
+    ),
     *ENERGIES.values(),
     *(prefix + name for name in ("correct", *MEANS) for prefix in ("", "has_")),
     *(name for name, column in COLUMNS.items() if not column.stored),
@@ -121,6 +130,10 @@ class Tally:
         outside = (frames["sinr_db"] < LOWEST_DB) | (frames["sinr_db"] > HIGHEST_DB)
         outside &= np.isnan(frames.get("payload_bytes", np.nan))  # bytes need no calibration
         frames = frames | {"frames": np.ones(len(nodes)), "uncalibrated": outside}
+        if self._scenario.fusion:
+            frames["unanswered"] = frames["prediction"] == ""
+        else:
+            frames.pop("asked", None)
         for name in frames.keys() & {"correct", *MEANS}:
             frames |= {name: np.nan_to_num(frames[name]), f"has_{name}": ~np.isnan(frames[name])}
         for sums, name in zip(self._sums, SUMS, strict=True):
@@ -162,7 +175,7 @@ class Tally:
         whole = Totals(self._sums.sum(1), all_counts)
         trials = _trials(self._right, self._shown)
         # The doubt about the images, which more frames of them would not lessen, is every node's.
-        floor = 1 / trials - 1 / max(whole.frames, 1)
+        floor = 1 / trials - 1 / max(whole.frames / self._scenario.scene_size, 1)
         nodes = {
             node.name: self._describe_node(node, Totals(sums, counts), floor, not faults)
             for node, sums, counts in zip(self._nodes, self._sums.T, own, strict=True)
@@ -173,6 +186,7 @@ class Tally:
             "complete": not faults,
             "faults": faults,
             **whole.describe(trials),
+            **self._events(whole),
             "distinct_images": len(self._images),
             "image_groups": len(self._shown),
             **_targets(self._scenario.policy, whole),
@@ -182,6 +196,23 @@ class Tally:
             "radio_limits": self._limits(nodes),
             **details,
             "nodes": nodes,
+        }
+
+    def _events(self, whole: Totals) -> dict[str, Any]:
+        """With fusion. Each camera has a row for every event, which holds the event's answer."""
+        if not self._scenario.fusion:
+            return {}
+        size, sums = self._scenario.scene_size, whole.sums
+        events = whole.frames // size
+        return {
+            "events": events,
+            "unanswered_events": int(sums["unanswered"]) // size,
+            "event_accuracy": _ratio(whole.correct, whole.frames),
+            "mean_event_channel_uses": _ratio(sums["channel_uses"], events),
+            "mean_event_symbols": _ratio(sums["symbols"], events),
+            "mean_event_views": _ratio(whole.statuses["delivered"], events),
+            "mean_event_requests": _ratio(sums["asked"], events),
+            "energy_per_correct_j": _ratio(whole.energy_j * size, whole.correct),
         }
 
     def _limits(self, described: dict[str, Any]) -> list[str]:
@@ -221,5 +252,7 @@ class Tally:
             **totals.describe(trials),
             **self._lifetimes.describe(node, totals.frames, totals.sums["idle_energy_j"], complete),
         }
+        if self._scenario.fusion:  # a miss is its scene's, and `explain_events` tells why
+            return described | {"requests": int(totals.sums["asked"]), "causes": {}}
         missed = complete and met is False and not db
         return described | {"causes": explain_miss(described, totals.sums) if missed else {}}

@@ -5,7 +5,7 @@ from typing import Any
 
 from shared.errors import printable
 from shared.memory import size_text
-from shared.records.causes import score_of
+from shared.records.causes import explain_events, score_of
 from shared.statistics import describe_classes
 
 MOST_NODES = 12
@@ -45,6 +45,8 @@ def headline(summary: dict[str, Any]) -> str:
     if not nodes:
         return "No frame counted for the target." if summary["frames"] else "No frame was due."
     missed = [node for node in nodes if not node["target_met"]]
+    if "events" in summary:  # all of a scene's nodes have its answers
+        nodes, missed = nodes[:1], sorted(missed, key=lambda node: node["accuracy"])[:1]
     if not missed:
         met = "Target met by every node" if len(nodes) > 1 else "Target met"
         return f"{met}{_reservation(summary)}."
@@ -69,6 +71,8 @@ def _reservation(summary: dict[str, Any]) -> str:
 
 def reasons(summary: dict[str, Any]) -> list[str]:
     """Each cause of a miss once, for the node that is furthest below its target."""
+    if summary.get("events") and summary["complete"] and not summary["target_met"]:
+        return [f"Why events missed the target: {explain_events(summary)}."]
     found: dict[str, list[tuple[str, str]]] = {}
     for name, node in worst_first(summary):
         for cause, clause in node.get("causes", {}).items():
@@ -147,6 +151,15 @@ def _costs(summary: dict[str, Any]) -> list[str]:
 def remarks(summary: dict[str, Any]) -> list[str]:
     """What else a reader should know, beside the table, the costs and the `reasons`."""
     lines = _hardware(summary)
+    if events := summary.get("events"):
+        lines.append(
+            f"{events:,} events: {summary['event_accuracy']:.1%} right, and "
+            f"{summary['unanswered_events']:,} unanswered. An event took "
+            f"{summary['mean_event_channel_uses']:,.1f} channel uses in all, with "
+            f"{summary['mean_event_symbols']:,.1f} of payload, {summary['mean_event_views']:.2f} "
+            f"views and {summary['mean_event_requests']:.2f} requests. A node's accuracy is that "
+            "of its scene's events."
+        )
     if pictures := summary.get("picture_frames"):
         ssim = "" if summary["mean_ssim"] is None else f", SSIM {summary['mean_ssim']:.3f}"
         lines.append(
@@ -156,6 +169,7 @@ def remarks(summary: dict[str, Any]) -> list[str]:
     default = " or ".join(summary.get("silence", ()))
     if silent := summary.get("silent"):
         meaning = f", and the edge takes them for {default}" * bool(default)
+        meaning += ", since the edge did not ask for them" * bool(events)
         lines.append(f"{silent:,} frames ({silent / summary['frames']:.1%}) were silent{meaning}.")
     if summary.get("score") is not None:
         low, high = summary["score_interval"]
@@ -165,9 +179,8 @@ def remarks(summary: dict[str, Any]) -> list[str]:
         )
     if summary["dropped"]:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in summary["dropped"].items())
-        lines.append(
-            f"Lost frames {'look like silence' if default else 'count as wrong'}: {causes}."
-        )
+        fate = "look like silence" if default else "count as wrong"
+        lines.append(f"Lost frames {'are left out of their events' if events else fate}: {causes}.")
     lines += [f"The limit behind {limit}" for limit in summary.get("radio_limits", ())]
     if "backlog" in summary["dropped"]:
         lines.append("Backlog is frames for which the run had no airtime left: an overload.")
@@ -182,7 +195,11 @@ def remarks(summary: dict[str, Any]) -> list[str]:
     images = summary["distinct_images"]
     groups = summary.get("image_groups", images)
     related = f", in {groups:,} groups of related ones, which intervals count" * (groups < images)
-    return [*lines, f"Distinct images: {images:,}{related}.", *summary["notes"]]
+    return [
+        *lines,
+        f"Distinct {'events' if events else 'images'}: {images:,}{related}.",
+        *summary["notes"],
+    ]
 
 
 def worst_first(summary: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:

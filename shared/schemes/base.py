@@ -87,6 +87,10 @@ class Scheme(ABC):
     chooses_by_image = False
     # Whether it needs a fresh SNR estimate for every frame, whatever its policy.
     reads_estimate = True
+    # For a scheme with no `lengths` and no fresh estimate: whether it goes by its mean SNR.
+    reads_mean = True
+    # For a scheme with no `lengths`: its longest frame, if known, so that frames go in batches.
+    most_symbols = 0
     # For a scheme with no `lengths`: the bits that tell the edge a frame's length, 0 if constant.
     length_bits = 12
     # The sensor sets this on a node's own instance, if its link's mean SNR never changes.

@@ -21,7 +21,9 @@ class Schemes(dict[int, Scheme]):
         for node in nodes:
             for_bytes, policy = node.phy.carries_bytes, node.policy
             alike = policy.kind, getattr(policy, "name", ""), repr(policy.edge_half())
+            key: tuple[object, ...]
             key = repr(node.scheme), *alike, policy.target_psnr_db is None, for_bytes
+            key += node.place, node.view
             if (scheme := shared.get(key)) is None:
                 with blaming(node.key("scheme")):
                     scheme = _build(node, model, plugins)
@@ -44,6 +46,14 @@ class Schemes(dict[int, Scheme]):
 def _build(node: Node, model: SensorModel, plugins: Plugins) -> Scheme:
     recipe, for_bytes = model.bundle.recipe, node.phy.carries_bytes
     own = (recipe.byte_schemes if for_bytes else recipe.schemes).get(node.scheme.kind)
+    if bool(node.fusion) != bool(model.bundle.viewpoints):
+        raise InputError(
+            "`fusion` needs a model of the recipe 'fusion', such as fashion-views or cifar10-views."
+            if node.fusion
+            else "this model fuses several views, so the scenario needs `fusion`: see four_views."
+        )
+    if node.fusion and not own:
+        raise InputError(f"with fusion, it is one of {', '.join(recipe.schemes)}.")
     arguments = (model, node, node.scheme) if own else (model, node)
     scheme: Scheme = plugins.build(own or node.scheme, Scheme, *arguments, for_bytes=for_bytes)
     if isinstance(scheme, ByteScheme) != for_bytes:

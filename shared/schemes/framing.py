@@ -60,7 +60,7 @@ class Framing:
         self.page = _page(scheme, self._pilots, self._blind and not learnt)
         share: float | None = None
         if self.is_agreed and not (node.estimate.is_exact or scheme.reads_estimate):
-            share = REPORT_SHARE * (varies or headed or not lengths)
+            share = REPORT_SHARE * (varies or headed or (not lengths and scheme.reads_mean))
         steers = bool(lengths) and varies
         self.outfit = Outfit(
             int(scheme.macs),

@@ -105,6 +105,7 @@ def _caption(row: Any) -> list[str]:
     fate = row.label if row.outcome == 0 else f"{row.label} taken for {row.prediction}"
     if row.status != "delivered":
         fate = f"{row.label}, " * bool(row.label) + "lost: " * (row.outcome == 2) + row.status
+        fate += f", and taken for {row.prediction}" * (row.prediction not in ("", row.label))
     in_bytes = not np.isnan(row.payload_bytes)
     size, unit = (row.payload_bytes, "byte") if in_bytes else (row.symbols, "symbol")
     link = [f"{row.time_s:,.2f} s"] + [f"SINR {row.sinr_db:.1f} dB"] * (not np.isnan(row.sinr_db))

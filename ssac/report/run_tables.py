@@ -11,7 +11,7 @@ from ssac.report.digest import Digest
 
 MOST_GROUPS, MOST_LETTERS = 20, 240
 COLUMNS = (
-    *("target", "accuracy", "PSNR", "frames lost", "mean SNR", "distance"),
+    *("target", "accuracy", "PSNR", "asked", "frames lost", "mean SNR", "distance"),
     *("all channel uses a sent frame", "energy a sent frame", "median latency"),
     *("ran flat at", "projected battery life"),
 )
@@ -67,6 +67,17 @@ def figures(totals: dict[str, Any], digest: Digest, place: int | slice) -> dict[
             per_right = f"{verdict.amount(due_j, 'J')} over all frames"
         cells["all channel uses a sent frame"] = Cell(f"{uses:,.1f}", payload)
         cells["energy a sent frame"] = Cell(spent, per_right)
+    if events := totals.get("events"):
+        payload = (
+            f"{totals['mean_event_symbols']:,.1f} payload, {totals['mean_event_views']:.2f} views"
+        )
+        cells["events"] = Cell(f"{events:,}", f"{totals['unanswered_events']:,} unanswered")
+        cells["all channel uses an event"] = Cell(
+            f"{totals['mean_event_channel_uses']:,.1f}", payload
+        )
+    if "requests" in totals and totals["frames"]:
+        heard = f"heard in {totals['delivered'] / totals['frames']:.0%} of events"
+        cells["asked"] = Cell(f"{totals['requests']:,} times", heard)
     lost = totals["dropped"]
     worst = ("most " * (len(lost) > 1) + f"as {max(lost, key=lost.get)}") if lost else ""
     cells["frames lost"] = Cell(f"{sum(lost.values()):,} of {totals['frames']:,}", worst)
@@ -108,9 +119,10 @@ def extent(scenario: Scenario, summary: dict[str, Any], digest: Digest) -> str:
     if not summary["complete"]:
         time = f"The records reach {digest.reached_s:,.1f} s of {time}"
     count = f"{scenario.node_count:,} node" + "s" * (scenario.node_count > 1)
+    fusion = f"Fusion: {_words(scenario.fusion)}. " if scenario.fusion else ""
     return (
         f"{time}, with {count} and {digest.frames:,} frames. Medium: {_words(scenario.medium)}. "
-        f"Model {summary['model']}, on {scenario.data}. Seed {scenario.seed}."
+        f"{fusion}Model {summary['model']}, on {scenario.data}. Seed {scenario.seed}."
     )
 
 

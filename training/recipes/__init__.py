@@ -22,6 +22,7 @@ RECIPES = {
     "compact": "training.recipes.compact:Compact",
     "paper": "training.recipes.paper:Paper",
     "split": "training.recipes.split.recipe:Split",
+    "fusion": "training.recipes.fusion.recipe:Fusion",
 }
 
 
@@ -62,6 +63,7 @@ class Recipe(ABC):
     """A way to train, with its settings as fields. `kind` is its name in a bundle's manifest."""
 
     kind: ClassVar[str]
+    example: ClassVar[str] = "fading_walk.yaml"  # a scenario that can run its bundles
     seed: int = option(0, "for the split and the training", type=between(int, 0, 2**32))
     device: str = option("auto", "where to train", False, False, choices=("auto", "cpu", "cuda"))
 

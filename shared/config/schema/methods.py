@@ -298,6 +298,13 @@ class LabelOrWebp(Kind):
     decoder: LdpcDecoder = "curves"
 
 
+class LabelAndDoubt(Kind):
+    """With `fusion`: a camera's own class, and how sure it is of that."""
+
+    home = byte_home = "shared.schemes.fused:Fused"
+    kind: Literal["label_and_doubt"] = "label_and_doubt"
+
+
 class CustomScheme(Custom):
     """Your own `shared.schemes.base.Scheme`."""
 
@@ -305,5 +312,7 @@ class CustomScheme(Custom):
 
 
 SchemeSpec = Annotated[
-    Semantic | Label | Jpeg | Webp | Capacity | LabelOrWebp | CustomScheme, BY_KIND, shorthand()
+    Semantic | Label | Jpeg | Webp | Capacity | LabelOrWebp | LabelAndDoubt | CustomScheme,
+    BY_KIND,
+    shorthand(),
 ]

@@ -34,6 +34,13 @@ class _Phy(Kind):
         """What its chip draws to send and to listen, if it names one."""
         return None
 
+    def turn_s(self, size: int) -> float:
+        """The time of a camera's turn with `size` bytes, with room for the edge's part.
+
+        On analog it only compares nodes, which are all alike.
+        """
+        return 1.0
+
     def limits(self) -> dict[str, str]:
         """For each status that a limit of the radio causes, a sentence that gives the limit."""
         return {}
@@ -130,6 +137,9 @@ class Lora(PacketPhy):
         """The spreading factor that a node starts with."""
         return 12 if self.spreading_factor == "adr" else self.spreading_factor
 
+    def turn_s(self, size: int) -> float:
+        return self.airtime_s(size, self.first_mode) + self.airtime_s(0, self.first_mode, False)
+
     def room_bytes(self, mode: int) -> int:
         return radios.LORAWAN_ROOM_BYTES[mode]
 
@@ -170,6 +180,9 @@ class Ieee802154(PacketPhy):
     @property
     def noise_bandwidth_hz(self) -> float:
         return 2e6
+
+    def turn_s(self, size: int) -> float:
+        return self.airtime_s(size, 0) + 10 * radios.BACKOFF_S + radios.ACK_WAIT_S
 
     def room_bytes(self, mode: int) -> int:
         return radios.MAC_ROOM_BYTES

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from shared.config.schema.base import MAX_SECONDS, Point, Seconds, Section
 from shared.config.schema.edge import Cpu, EdgeSpec
+from shared.config.schema.fusion import FusionSpec
 from shared.config.schema.hardware import Battery, HardwareSpec, Npu
 from shared.config.schema.links import LinkSpec, MobilitySpec, RadioLink
 from shared.config.schema.methods import PolicySpec, Pssg, SchemeSpec, Semantic, inherited_targets
@@ -52,6 +53,11 @@ class NodeGroup(Section):
     )
     silence: str | None = Field(
         None, description="The class that the edge assumes when no packet comes."
+    )
+    views: list[str] = Field(
+        [],
+        description="With `fusion`: its nodes' viewpoints, repeated as needed. By default a scene "
+        "has the model's, in order.",
     )
     link: LinkSpec = Field(description="The link to the edge.")
     mobility: MobilitySpec | None = Field(None, description="Where the node is.")
@@ -99,6 +105,11 @@ class NodeGroup(Section):
         return self
 
     @property
+    def unresting(self) -> Self:
+        """The same, but there from the start, and with no `sleep_s`."""
+        return self.model_copy(update={"join_s": 0.0, "sleep_s": []})
+
+    @property
     def burst(self) -> int:
         """How many frames in a row show one visit."""
         return self.triggers.burst if self.triggers else 1
@@ -142,7 +153,7 @@ class NodeGroup(Section):
 
 @dataclass(frozen=True)
 class Node:
-    """One sensor. `member` is its place in its group, and `index` its place in the scenario."""
+    """One sensor. It is number `member` of its group, `place` of its scene, and `index` of all."""
 
     index: int
     member: int
@@ -152,11 +163,20 @@ class Node:
     scheme: SchemeSpec
     estimate: EstimateSpec
     phy: PhySpec
+    fusion: FusionSpec | None
+    scene: str  # what it looks at, which seeds its images and the times of its frames
+    place: int
 
     @property
-    def scene(self) -> str:
-        """What it looks at, which seeds its images and the times of its frames."""
-        return self.name
+    def view(self) -> str | None:
+        """Its viewpoint, if the scenario names one."""
+        views = self.group.views
+        return views[self.member % len(views)] if views else None
+
+    @property
+    def timing(self) -> NodeGroup:
+        """Says when its frames are due. A scene's events go on while a camera sleeps."""
+        return self.group.unresting if self.fusion else self.group
 
     @property
     def scattered_share(self) -> float:
@@ -212,8 +232,11 @@ class Scenario(Section):
     estimate: EstimateSpec = Field(Measured(), description="What each side knows of the channel.")
     phy: PhySpec = Field(Analog(), description="How a payload is put on the air.")
     medium: MediumSpec = Field(Dedicated(), description="How nodes share the air.")
+    fusion: FusionSpec | None = Field(
+        None, description="The nodes see the same events, and the edge fuses their views."
+    )
     feedback: Feedback = Field(
-        Feedback(), description="For `incremental`, and for repeated attempts."
+        Feedback(), description="For `incremental`, `poll`, and repeated attempts."
     )
     interference: list[Burst] = Field(
         [], max_length=1000, description="Bursts that hit every link."
@@ -294,7 +317,7 @@ class Scenario(Section):
             group.count
             * group.mean_fps
             * sum(e - b for b, e in group.awake_spells(self.duration_s))
-            for group in self.nodes
+            for group in (own.unresting if self.fusion else own for own in self.nodes)
         )
         if frames > MAX_FRAMES:
             raise ValueError(
@@ -322,6 +345,19 @@ class Scenario(Section):
         if len(bands) > 1 and not isinstance(self.medium, Dedicated):
             raise ValueError("nodes that share a medium need one kind of phy, and one bandwidth")
         return self
+
+    @model_validator(mode="after")
+    def _check_fusion(self) -> Self:
+        if self.fusion:
+            self.fusion.check(self)
+        elif any(group.views for group in self.nodes):
+            raise ValueError("`views` is for a scenario with `fusion`")
+        return self
+
+    @property
+    def scene_size(self) -> int:
+        """How many nodes see each event."""
+        return (self.fusion.cameras or self.node_count) if self.fusion else 1
 
     @property
     def phys(self) -> list[PhySpec]:
@@ -353,16 +389,21 @@ class Scenario(Section):
 
     def expand(self) -> list[Node]:
         members = ((group, member) for group in self.nodes for member in range(group.count))
+        size = self.scene_size
         return [
             Node(
                 index,
                 member,
-                f"{group.name}-{member + 1}" if group.count > 1 else group.name,
+                name,
                 group,
                 group.policy or self.policy,
                 group.scheme or self.scheme,
                 group.estimate or self.estimate,
                 group.phy or self.phy,
+                self.fusion,
+                f"scene {index // size + 1}" if self.fusion else name,
+                index % size,
             )
             for index, (group, member) in enumerate(members)
+            for name in [f"{group.name}-{member + 1}" if group.count > 1 else group.name]
         ]

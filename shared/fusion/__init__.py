@@ -1,0 +1,1 @@
+"""Many cameras, one event: what the sensors and the edge must agree on."""

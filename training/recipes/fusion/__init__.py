@@ -1,0 +1,1 @@
+"""The `fusion` recipe: codes for several views of one event, and an edge that fuses them."""
