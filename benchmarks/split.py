@@ -16,7 +16,8 @@ from shared.signals import LENGTHS
 from ssac.study.frontier import Frontier, prices
 from ssac.study.tables import estimate, with_interval
 
-FRAMES, PICTURE_FRAMES, STALE = 10_000, 2000, 0.5
+# With a fixed length every frame has the large network's cost, so those runs are shorter.
+FRAMES, FIXED_FRAMES, PICTURE_FRAMES, STALE = 10_000, 3000, 1000, 0.5
 FEATURES, FIXED = "features when unsure", "features, fixed length"
 RIVAL, PICTURE, LABEL = "WebP when unsure", "WebP, fixed length", "label"
 # Costs are compared at these shares of the way from the label's best accuracy to the features'.
@@ -24,23 +25,23 @@ SHARES = (0.25, 0.5, 0.75)
 
 
 class Case(NamedTuple):
-    """A link, and the targets to try on it. The rival also tries one `beyond` them.
+    """A link, and the targets to try on it. The rival also tries those `beyond` them.
 
     `margin_db` is the one that served the rival best on held-out images.
     """
 
     link: dict[str, Any]
     targets: tuple[float, ...]
-    beyond: float
+    beyond: tuple[float, ...] = ()
     margin_db: float = 0.0
 
 
 MAIN = "AWGN, 10 dB"
 CASES = {
-    MAIN: Case(awgn(10), (0.905, 0.92, 0.93), 0.94),
-    "AWGN, 0 dB": Case(awgn(0), (0.89, 0.9, 0.91), 0.925, -0.5),
-    "Rayleigh, 10 dB": Case(rayleigh(10, STALE), (0.9, 0.91, 0.925), 0.935),
-    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), (0.85, 0.875, 0.885), 0.9),
+    MAIN: Case(awgn(10), (0.905, 0.92, 0.93), beyond=(0.94,)),
+    "AWGN, 0 dB": Case(awgn(0), (0.89, 0.9, 0.91), beyond=(0.925,), margin_db=-0.5),
+    "Rayleigh, 10 dB": Case(rayleigh(10, STALE), (0.9, 0.91, 0.925)),
+    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), (0.85, 0.875, 0.885), beyond=(0.9,)),
 }
 
 
@@ -58,18 +59,20 @@ def contenders(name: str, case: Case) -> Iterator[tuple[str, float, dict[str, An
         (
             RIVAL,
             {"kind": "label_or_webp", "margin_db": case.margin_db},
-            (*case.targets, case.beyond),
+            (*case.targets, *case.beyond),
         ),
         (LABEL, "label", (0.85, 0.95)),
     ):
         for target in targets:
             yield method, target, {"scheme": scheme, "policy": {"target_accuracy": target}}
     if name == MAIN:
-        for symbols in (256, 512):
-            yield FIXED, symbols, {"policy": {"kind": "fixed", "symbols": symbols}}
-        for symbols in (512, 1024):  # every frame has the large network's cost, so these get fewer
-            fewer = {"scheme": "webp", "duration_s": PICTURE_FRAMES / 10}
-            yield PICTURE, symbols, fewer | {"policy": {"kind": "fixed", "symbols": symbols}}
+        for method, scheme, frames, lengths in (
+            (FIXED, "semantic", FIXED_FRAMES, (256, 512)),
+            (PICTURE, "webp", PICTURE_FRAMES, (512, 1024)),
+        ):
+            for symbols in lengths:
+                changes = {"scheme": scheme, "policy": {"kind": "fixed", "symbols": symbols}}
+                yield method, symbols, changes | {"duration_s": frames / 10}
 
 
 def describe(sums: Any) -> dict[str, Any]:
