@@ -76,9 +76,10 @@ def _run(model: str, symbols: int, frames: int, device: str, out: Path) -> api.R
 
 
 def _runs(work: Path, frames: int) -> Iterator[Finding]:
-    (cpu, cpu_s), (cuda, _), (again, cuda_s) = (
+    # In this order, each run loads its networks afresh, with no answers kept from the last.
+    (cpu, cpu_s), (cuda, _), _, (again, cuda_s) = (
         _timed(_run, "fashion-split", 392, frames, device, work / f"run-{place}")
-        for place, device in enumerate(("cpu", "cuda", "cuda"))
+        for place, device in enumerate(("cpu", "cuda", "cpu", "cuda"))
     )
     same = (cpu.frames.prediction == cuda.frames.prediction).mean()
     gap_db = (cpu.frames.psnr_db - cuda.frames.psnr_db).abs().max()
