@@ -60,7 +60,7 @@ def csma(setting: Setting) -> Iterator[Ratio]:
 def split(setting: Setting) -> Iterator[Ratio]:
     """No image comes twice. The baseline starts from pixels, and has its best size of batch."""
     workload = Workload("cifar10-split", setting.workload.data)
-    scenario = one_camera(awgn(10), min(len(workload), setting.size(6000)))
+    scenario = one_camera(awgn(10), min(len(workload), setting.size(10_000)))
     scenario |= {"model": "cifar10-split", "policy": {"target_accuracy": 0.92}}
     run = watch_run(scenario | {"data": workload.data})
     model, networks = open_model(workload.bundle), edge.load_networks(workload.bundle, "cpu")
@@ -82,7 +82,7 @@ def split(setting: Setting) -> Iterator[Ratio]:
     yield Ratio(work, "frames/s", run.frames_per_s, alone)
 
 
-def feedback(setting: Setting) -> Iterator[Ratio]:
+def incremental(setting: Setting) -> Iterator[Ratio]:
     """The sample's 2,000 images repeat, so its rows show the cost of waiting and little else."""
     fresh = {"model": "cifar10", "data": setting.workload.data}
     for name, images, frames in (("fashion", {}, 10_000), ("cifar10 on fresh images", fresh, 2000)):
@@ -91,4 +91,13 @@ def feedback(setting: Setting) -> Iterator[Ratio]:
         yield Ratio(f"incremental, against pssg, {name}", "frames/s", *rates)
 
 
-PARTS = release, network, csma, split, feedback
+def poll(setting: Setting) -> Iterator[Ratio]:
+    """One scene of four cameras. Each of the sample's 2,000 images comes twice."""
+    group = {"name": "camera", "count": 4, "fps": 10, "link": awgn(0)}
+    scenario = {"duration_s": setting.size(400), "model": "fashion-views", "nodes": [group]}
+    scenario |= {"policy": {"target_accuracy": 0.85}}
+    rates = (_rate(scenario | {"fusion": kind}) for kind in ("poll", "turns"))
+    yield Ratio("poll, against turns", "frames/s", *rates)
+
+
+PARTS = release, network, csma, split, incremental, poll

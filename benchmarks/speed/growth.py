@@ -91,16 +91,9 @@ def grow_traps(setting: Setting) -> Iterator[Ratio]:
 
 
 def grow_fusion(setting: Setting) -> Iterator[Ratio]:
-    """One scene, where a poll leaves the edge nothing to batch."""
-    changes, duration_s = {"model": "fashion-views"}, setting.size(100)
-    rates = [
-        watch_run(load_scenario("four_views", [*own.items()]).model_dump(mode="json")).frames_per_s
-        for kind in ("poll", "turns")
-        for own in [changes | {"fusion": kind, "duration_s": 5 * duration_s}]
-    ]
-    yield Ratio("poll, against turns", "frames/s", *rates)
-    polled = changes | {"fusion": "poll"}
-    yield from _tenfold("poll", "four_views", polled, duration=("duration_s", duration_s))
+    changes = {"model": "fashion-views", "fusion": {"kind": "poll", "cameras": 4}}
+    sizes = {"duration": ("duration_s", setting.size(30)), "nodes": ("nodes.camera.count", 4)}
+    yield from _tenfold("poll", "four_views", changes, **sizes)
 
 
 def untrained() -> Any:
