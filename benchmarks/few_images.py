@@ -39,8 +39,16 @@ def link(files: list[Path], folder: Path) -> str:
     return str(folder)
 
 
-def cases(arguments: argparse.Namespace) -> Iterator[tuple[Path, str, str]]:
-    """Each case's folder, its images for training, and its images for testing."""
+def add_trap(parser: argparse.ArgumentParser, draws: list[int]) -> None:
+    """The options of `trap_draws`. Training was designed on draws 0 to 4, which flatter it."""
+    add, seed = parser.add_argument, between(int, 0, 99)
+    add("--camera-trap", type=Path, required=True, help="one camera's frames, in class folders")
+    add("--days", type=Path, required=True, help="a CSV file with each frame's file and day")
+    add("--draws", type=seed, nargs="*", default=draws, help=f"of days (default: {draws})")
+
+
+def trap_draws(arguments: argparse.Namespace) -> Iterator[tuple[Path, str, str]]:
+    """Each draw's folder, its images for training, and those of the days set aside."""
     days = pandas.read_csv(arguments.days).set_index("file").day
     frames = sorted(arguments.camera_trap.glob("*/*"))
     for draw in arguments.draws:
@@ -49,6 +57,11 @@ def cases(arguments: argparse.Namespace) -> Iterator[tuple[Path, str, str]]:
         folder = arguments.work / f"camera_trap-{draw}"
         rest = link([file for file in frames if file.name not in aside], folder / "rest")
         yield folder, rest, link([file for file in frames if file.name in aside], folder / "aside")
+
+
+def cases(arguments: argparse.Namespace) -> Iterator[tuple[Path, str, str]]:
+    """Each case's folder, its images for training, and its images for testing."""
+    yield from trap_draws(arguments)
     for count in IMAGES_PER_CLASS:
         folder, rng = arguments.work / f"stl10-{count}", np.random.default_rng(0)
         for split, most in (("train", count), ("test", arguments.test_images // 10)):
@@ -106,17 +119,9 @@ def passed_over(folder: Path, data: str, test: str) -> dict[str, Any]:
 
 def main() -> None:
     parser = command_parser("benchmarks.few_images", __doc__)
+    add_trap(parser, [5, 6, 7, 8, 9])
     add = parser.add_argument
-    add("--camera-trap", type=Path, required=True, help="one camera's frames, in class folders")
-    add("--days", type=Path, required=True, help="a CSV file with each frame's file and day")
     add("--stl10", type=Path, required=True, help="STL-10, as train/ and test/ of class folders")
-    add(
-        "--draws",
-        type=between(int, 0, 99),
-        nargs="*",
-        default=range(5, 10),
-        help="(default: 5 to 9)",
-    )
     add(
         "--test-images", type=between(int, 10, 8000), default=2000, help="of STL-10 (default: 2000)"
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,14 @@ from PIL.ImageFile import ImageFile
 from shared.depth import decode_8_bits, stored_bits
 from shared.errors import InputError
 
+if TYPE_CHECKING:
+    from shared.bundle import Manifest
+
 Pixels = NDArray[np.uint8]
 
 MAX_PIXELS = 120_000_000
 GLANCE_SIZE = 12
+DIM = 0.3  # of full scale
 # Cameras put up to this many bits, unscaled, into files of 16.
 CAMERA_BITS = 14
 _END_MARKS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND"}
@@ -123,3 +127,19 @@ def prepare(image: Image.Image, size: int, channels: int) -> Pixels:
     image = image.convert("L" if channels == 1 else "RGB")
     image = image.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3.0)
     return np.asarray(image).reshape(size, size, channels)
+
+
+def brighten(pixels: Pixels) -> Pixels:
+    """Spread out the tones of a dark picture `[size, size, channels]`, as an exposure would.
+
+    Samples are raised to the power that takes their mean to `DIM`, or at most to their square root.
+    A brighter picture stays as it is.
+    """
+    power = np.log(DIM) / np.log(np.clip(pixels.mean() / 255, DIM**2, DIM))
+    return np.asarray((255 * np.linspace(0, 1, 256) ** power).round(), np.uint8)[pixels]
+
+
+def prepare_for(manifest: "Manifest", image: Image.Image) -> Pixels:
+    """The picture that a model's sensor takes of `image`, whichever scheme then sends it."""
+    pixels = prepare(image, manifest.image_size, manifest.image_channels)
+    return brighten(pixels) if manifest.training.get("brightened") else pixels

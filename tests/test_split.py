@@ -1,5 +1,6 @@
 import json
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pandas
@@ -11,6 +12,7 @@ from edge_receiver.server import Server
 from shared.bundle import MODELS, Bundle
 from shared.config.scenario_file import load_scenario
 from shared.errors import InputError
+from shared.images import brighten, prepare_for
 from shared.networks.edge import load_networks
 from shared.pictures import psnr_db
 from shared.plugins import Plugins
@@ -22,6 +24,8 @@ from ssac import conformance
 from tests.helpers import command, fashion_camera, one_node, simulate, write_fashion_folder
 from training.add_bytes import add_bytes
 from training.pipeline import train
+from training.recipes import Product
+from training.recipes.split import recipe
 from training.recipes.split.budget import classifier_macs, encoder_macs, fit_shapes, largest_size
 from training.recipes.split.calibrate import _fit_gains, draw_images
 from training.recipes.split.recipe import SCRATCH, Split
@@ -204,8 +208,8 @@ def test_a_budget_too_small_for_the_picture_says_what_it_needs():
 
 def test_training_on_a_few_images_starts_from_the_shipped_code(tmp_path):
     data = write_fashion_folder(tmp_path / "data", ["Trouser", "Bag", "Sneaker"], [40] * 3)
-    recipe = Split(backbone="small-cnn", operations=1.5e6, size=24, effort=0.3)
-    bundle = train(str(data), tmp_path / "m", recipe)
+    options = Split(backbone="small-cnn", operations=1.5e6, size=24, effort=0.3)
+    bundle = train(str(data), tmp_path / "m", options)
     assert bundle.manifest.backbone_macs + bundle.manifest.codec_macs <= 1.5e6
     document = one_node(10, 2, model=str(bundle.folder), policy=fixed(288))
     summary = ssac.run(document, out=tmp_path / "run").summary
@@ -221,6 +225,31 @@ def test_training_on_a_few_images_starts_from_the_shipped_code(tmp_path):
         summary = ssac.run(document, out=tmp_path / f"{least_db}", report=False).summary
         assert summary["mean_payload_bytes"] <= 222
         assert summary["mean_psnr_db"] > least_db
+
+
+def test_only_dark_pictures_are_brightened():
+    ramp = np.arange(256, dtype="u1").reshape(16, 16, 1)
+    assert (brighten(ramp) == ramp).all()
+    assert (brighten(0 * ramp) == 0).all()
+    assert brighten(np.full_like(ramp, 40)).mean() == pytest.approx(0.3 * 255, abs=1)
+    assert (brighten(ramp // 16) == np.sqrt(255.0 * (ramp // 16)).round()).all()
+
+
+@pytest.mark.parametrize("dimming", [1, 4])
+def test_runs_see_a_picture_as_training_did(tmp_path, monkeypatch, dimming):
+    data = write_fashion_folder(tmp_path, ["Trouser", "Bag"], [15, 15])
+    for path in data.glob("*/*"):
+        Image.fromarray(np.asarray(Image.open(path)) // dimming).save(path)
+    monkeypatch.setattr(Split, "_train", Mock())
+    monkeypatch.setattr(recipe, "ByteStage", lambda *_: Mock(pack=lambda *_: ({}, {})))
+    monkeypatch.setattr(recipe, "pack", lambda corpus, *_: Product(corpus, *[None] * 7))
+    corpus = Split(size=28).read(str(data))
+    product = Split(size=28).build(corpus, Mock())
+    assert (product.corpus.pixels == corpus.pixels).all() == (dimming == 1)
+    facts = {"training": product.facts, "image_channels": corpus.pixels.shape[3]}
+    manifest = Bundle(MODEL).manifest.model_copy(update=facts)
+    seen = [prepare_for(manifest, corpus.images.image(index)) for index in range(30)]
+    assert (product.corpus.pixels == seen).all()
 
 
 def test_evaluate_measures_every_length(tmp_path):

@@ -13,7 +13,7 @@ import numpy as np
 from shared.arguments import between, command_parser
 from shared.bundle import INT8, Bundle
 from shared.errors import InputError, run_command
-from shared.images import prepare
+from shared.images import prepare_for
 from shared.networks.edge import load_networks
 from shared.networks.loading import choose_device
 from shared.records.folder import check_unused
@@ -33,12 +33,11 @@ def add_bytes(
     if EDGE not in (manifest := old.manifest).checksums:
         raise InputError(f"{model} has the recipe '{manifest.recipe}'. Only split sends features.")
     check_unused(out.resolve())
-    size, channels = manifest.image_size, manifest.image_channels
-    first = first_bundle(start, channels)
+    first = first_bundle(start, manifest.image_channels)
     device, files = choose_device("auto"), {name: old.read(name) for name in manifest.checksums}
     edge, (images, labels, trained, held) = load_networks(old, str(device)), find_seen(old, data)
     chosen = np.concatenate([trained, held])
-    pixels = np.stack([prepare(images.image(i), size, channels) for i in chosen.tolist()])
+    pixels = np.stack([prepare_for(manifest, images.image(i)) for i in chosen.tolist()])
     parts = np.split(np.arange(len(chosen)), [len(trained)])
     stage = ByteStage(pixels, labels[chosen], parts[0], parts[1], effort, seed)
     with tempfile.TemporaryDirectory() as work:

@@ -19,7 +19,7 @@ from shared.data.camera import Camera
 from shared.data.datasets import open_images
 from shared.data.workload import Workload
 from shared.errors import InputError, run_command
-from shared.images import Pixels, prepare
+from shared.images import Pixels, prepare_for
 from shared.inference import Graph
 from shared.memory import excess, footprint, size_text
 from shared.plugins import Plugins
@@ -48,9 +48,7 @@ def training_pixels(bundle: Bundle, data: str) -> Pixels:
     if not len(seen):
         raise InputError(f"the model was trained on no image in {data}. Give its own as --data.")
     sample = np.random.default_rng(0).permutation(seen)[:CALIBRATION_IMAGES].tolist()
-    return np.array(
-        [prepare(images.image(i), manifest.image_size, manifest.image_channels) for i in sample]
-    )
+    return np.array([prepare_for(manifest, images.image(i)) for i in sample])
 
 
 def _feeds(graph: "onnx.GraphProto", pixels: Pixels) -> Iterator["Feed"]:

@@ -18,7 +18,7 @@ from shared.arguments import between, command_parser
 from shared.bundle import Bundle
 from shared.data.datasets import ImageSet, match_classes, open_images
 from shared.errors import InputError, run_command
-from shared.images import prepare
+from shared.images import prepare_for
 from shared.inference import SensorModel
 from shared.records.folder import check_unused
 from shared.signals import LENGTHS
@@ -88,7 +88,7 @@ def _features(bundle: Bundle, data: str, seed: int) -> tuple[Tensor, Tensor, Ten
     chosen = np.concatenate([sample, held]).tolist()
     features = extract_features(
         SensorModel(bundle).backbone,
-        lambda i: prepare(images.image(chosen[i]), manifest.image_size, manifest.image_channels),
+        lambda i: prepare_for(manifest, images.image(chosen[i])),
         len(chosen),
     )
     taught, held_features = torch.from_numpy(features).tensor_split([len(sample)])

@@ -14,7 +14,7 @@ from shared.data.datasets import match_classes, open_images
 from shared.data.views import Views
 from shared.data.walk import words_of
 from shared.errors import InputError
-from shared.images import Pixels, prepare
+from shared.images import Pixels, prepare_for
 
 if TYPE_CHECKING:
     from shared.data.groups import Grouping
@@ -98,8 +98,7 @@ class Workload:
         return np.ascontiguousarray(seen)
 
     def _prepare(self, image: int) -> Pixels:
-        manifest = self.bundle.manifest
-        return prepare(self.images.image(image), manifest.image_size, manifest.image_channels)
+        return prepare_for(self.bundle.manifest, self.images.image(image))
 
 
 def open_workload(scenario: Scenario) -> Workload:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from shared.arguments import between
 from shared.bundle import DECODER, Bundle
 from shared.errors import InputError
-from shared.images import prepare
+from shared.images import Pixels, brighten, prepare
 from shared.networks.classifiers import SMALL, EdgeClassifier, SensorClassifier
 from shared.networks.edge import EdgeNetworks
 from shared.networks.loading import choose_device
@@ -30,6 +30,7 @@ from training.work import Work
 SCRATCH = "scratch"
 # The shipped model that training starts from, by the pictures' channels.
 STARTS = {1: "fashion-split", 3: "cifar10-split"}
+DARK = 80  # of 255
 
 WARM_CODEC, COLD_CODEC = Stage(20, 3000, 40, 3e-3, 0.01), Stage(200, 16_000, 40, 6e-3, 0.02)
 WARM_EDGE, COLD_EDGE = Stage(20, 4700, 32, 2.5e-4, 0.05), Stage(30, 12_000, 64, 8e-3, 0.05)
@@ -93,6 +94,9 @@ class Split(Recipe):
         return replace(corpus, pixels=np.stack([prepare(image, size, channels) for image in each]))
 
     def build(self, corpus: Corpus, work: Work) -> Product:
+        if dark := often_dark(corpus.pixels[corpus.train]):
+            print("Many pictures are dark, so the sensor brightens those.")
+            corpus = replace(corpus, pixels=np.stack(list(map(brighten, corpus.pixels))))
         networks, device = self._train(corpus, work), choose_device(self.device)
         parts = corpus.pixels, corpus.labels, corpus.train, corpus.validation
         stage = ByteStage(*parts, self.effort, self.seed)
@@ -101,7 +105,7 @@ class Split(Recipe):
         product = pack(corpus, networks, self.backbone, self.effort, self.seed)
         edge = EdgeNetworks(networks.codec.decoder, networks.edge, device)
         product.files, product.facts = stage.pack(codec, edge, product.files, product.facts)
-        return product
+        return replace(product, facts=product.facts | {"brightened": dark})
 
     def _train(self, corpus: Corpus, work: Work) -> Networks:
         pixels, labels = torch.from_numpy(corpus.pixels), torch.from_numpy(corpus.labels)
@@ -162,6 +166,14 @@ class Split(Recipe):
 def first_bundle(start: str | None, channels: int) -> Bundle | None:
     """The model that `--start` stands for, given the pictures' channels."""
     return None if start == SCRATCH else Bundle(start or STARTS[channels])
+
+
+def often_dark(pixels: Pixels) -> bool:
+    """Whether a tenth of the pictures are dark nearly all over, as by night.
+
+    What they show has so little contrast that the channel's noise, or WebP's rounding, buries it.
+    """
+    return bool(np.mean((pixels < DARK).mean((1, 2, 3)) > 0.9) > 0.1)
 
 
 def _start_from(bundle: Bundle, codec: Codec, sensor: SensorClassifier) -> None:
