@@ -40,7 +40,7 @@ class Belief:
         self._steady, self._memory = steady, STEADY_MEMORY if steady else MEMORY
         self._estimates, self._mean_db, self._variance = 0, 0.0, 0.0
         self._mean = 0.0  # linear
-        self._weights = fade_law(0.0, 1.0)
+        self._weights, self._law = fade_law(0.0, 1.0), (-300.0, 0.0, 0.0)
 
     def update(self, grant: Grant) -> Floats:
         """The probability of each SNR in `SNR_GRID_DB`."""
@@ -55,6 +55,10 @@ class Belief:
             self._weights = self._learn(estimate_db, grant.correlation)
         return self._weights
 
+    def snrs_db(self) -> Floats:
+        """Equally likely SNRs, rising, with no grid to blur or cap them. Not for `mean_only`."""
+        return np.sort(_snrs_db(*self._law))
+
     def _learn(self, estimate_db: float, rho: float) -> Floats:
         self._estimates += self._estimates < self._memory
         step, surprise = 1 / self._estimates, estimate_db - self._mean_db
@@ -67,6 +71,7 @@ class Belief:
             trust *= not self._steady
             centre_db = self._mean_db + trust * (estimate_db - self._mean_db)
             spread_db = self._error_db * math.sqrt(max(trust, step))
+            self._law = centre_db, -300.0, spread_db
             return _weights(round(20 * centre_db), -9999, round(5 * spread_db))
         mean_db = self._mean_db + _log_mean_gap_db(share)
 
@@ -75,6 +80,7 @@ class Belief:
         kept = (1 - rho) * math.sqrt(mean * (1 - share)) + rho * 10 ** (estimate_db / 20)
         kept_db = 10 * math.log10(kept * kept + 1e-9)
         fresh_db = 10 * math.log10(mean * share * (1 - rho * rho) + 1e-9)
+        self._law = kept_db, fresh_db, self._error_db
         return _weights(5 * round(4 * kept_db), 5 * round(4 * fresh_db), self._spread)
 
 
@@ -100,7 +106,10 @@ def _log_mean_gap_db(scattered_share: float) -> float:
 @lru_cache(maxsize=2**14)
 def _weights(kept: int, fresh: int, spread: int) -> Floats:
     """Powers are in twentieths of a dB, and the spread in fifths, so that results can be kept."""
-    gains = (
-        np.sqrt(from_db(kept / 20 + spread / 5 * _NORMAL)) + np.sqrt(from_db(fresh / 20)) * _SCATTER
-    )
-    return grid_weights(to_db(np.abs(gains) ** 2)[None]).ravel().astype(np.float32)
+    return grid_weights(_snrs_db(kept / 20, fresh / 20, spread / 5)[None]).ravel().astype("f4")
+
+
+def _snrs_db(kept_db: float, fresh_db: float, spread_db: float) -> Floats:
+    """Of a gain with a part that has stayed, known to within the spread, and a scattered part."""
+    gains = np.sqrt(from_db(kept_db + spread_db * _NORMAL)) + np.sqrt(from_db(fresh_db)) * _SCATTER
+    return to_db(np.abs(gains) ** 2)

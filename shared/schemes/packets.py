@@ -10,12 +10,14 @@ from shared.coding import ADAPTIVE, CODES, Code, Ideal, decode_chance
 from shared.config.schema.scenario import Node
 from shared.schemes.base import Payload
 from shared.schemes.framing import PILOT_CHOICES
-from shared.signals import SNR_GRID_DB, Floats, from_db, grid_weights, pilot_count, to_db
+from shared.signals import Floats, from_db, grid_weights, pilot_count, to_db
 from shared.wire import MAX_FRAME_SYMBOLS, Decoder, Grant, Packet
 
 # The CRC that tells the edge whether a packet has decoded.
 CHECK_BYTES = 2
 USUAL_PILOTS = PILOT_CHOICES[-1]
+# Shares of a belief, which are closest where frames are lost.
+_BAND_STARTS = (np.arange(24) / 24) ** 2
 
 
 def packet_payload(
@@ -48,20 +50,25 @@ class Adapter:
 
     def update(self, grant: Grant) -> None:
         """Work out which SNRs the frame may meet."""
-        weights = self.belief = self._belief.update(grant)
-        grid, weights = SNR_GRID_DB[weights > 0], weights[weights > 0]
-        # The belief's grid is coarser than a cliff. Take away the spread that it alone adds.
-        mean = float(weights @ grid)
-        variance, added = weights @ (grid - mean) ** 2, mean % 1 * (1 - mean % 1)
-        if self._exact or variance - added < 1e-3:
-            grid, weights = np.array([grant.snr_estimate_db if self._exact else mean]), np.ones(1)
-        else:
-            grid = mean + (grid - mean) * np.sqrt(1 - added / variance)
-        self._snr_db, self._weights = grid - self._margin_db, weights
+        self.belief = self._belief.update(grant)
+        met_db, self._weights = self._outlook(grant)
+        self._snr_db = met_db - self._margin_db
         if self._decoder == "capacity":
-            met_db = self._snr_db
-            tried_db = np.union1d(met_db, np.linspace(met_db[0] - 1, met_db[-1], 12))
-            self.codes = list(map(Ideal, np.log2(1 + from_db(tried_db)).tolist()))
+            self.codes = list(map(Ideal, np.log2(1 + from_db(self._snr_db)).tolist()))
+
+    def _outlook(self, grant: Grant) -> tuple[Floats, Floats]:
+        """SNRs in dB, and their chances. Each stands for a band of the belief's equally likely ones.
+
+        A cliff is far narrower than the belief's grid, and an ideal code's has no width at all. So
+        for that a band counts as its least SNR, which gives the exact chance to reach it.
+        """
+        if self._exact:
+            return np.array([grant.snr_estimate_db]), np.ones(1)
+        snrs_db = self._belief.snrs_db()
+        starts = np.unique((len(snrs_db) * _BAND_STARTS).astype(int))
+        counts = np.diff(starts, append=len(snrs_db))
+        means_db = np.add.reduceat(snrs_db, starts) / counts
+        return snrs_db[starts] if self._decoder == "capacity" else means_db, counts / len(snrs_db)
 
     def assume(self, snr_db: float) -> None:
         """In place of `update`, for a link that is known."""

@@ -71,6 +71,16 @@ class Planner(Adapter):
         self._frames = min(self._frames + 1, STEADY_MEMORY if self._scheme.steady else MEMORY)
         self._mean_snr += (float(self.belief @ _SNRS) - self._mean_snr) / self._frames
 
+    def _outlook(self, grant: Grant) -> tuple[Floats, Floats]:
+        """From the belief's grid, whose few values let plans be kept."""
+        grid, weights = SNR_GRID_DB[self.belief > 0], self.belief[self.belief > 0]
+        # The grid is coarser than a cliff. Take away the spread that it alone adds.
+        mean = float(weights @ grid)
+        variance, added = weights @ (grid - mean) ** 2, mean % 1 * (1 - mean % 1)
+        if self._exact or variance - added < 1e-3:
+            return np.array([grant.snr_estimate_db if self._exact else mean]), np.ones(1)
+        return mean + (grid - mean) * np.sqrt(1 - added / variance), weights
+
     def plan(self) -> Plan:
         """For the latest grant, or for a link that was assumed and so does not fade."""
         fades = self._frames and self._scheme.node.scattered_share
