@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pandas
@@ -16,6 +17,8 @@ import ssac_home
 from shared.bundle import MODELS, Bundle
 from shared.errors import InputError
 from ssac.report import sweep_report
+from ssac.report.study_answer import answer
+from ssac.study.frontier import CHEAPEST, NOT_REACHED, OVERSHOOTS
 from ssac.study.plan import expand, read_plan
 from ssac.study.study_file import STUDIES, load_study
 from tests.helpers import one_node
@@ -64,6 +67,14 @@ def test_the_cost_at_the_target_is_that_of_a_mix_of_the_records(study):
     recall = frames.groupby(["setting", "label"], sort=False).correct.mean().unstack(sort=False)
     assert results.balanced_accuracy.tolist() == pytest.approx(recall.mean(axis=1).tolist())
     assert results["recall.Bag"].tolist() == pytest.approx(recall.Bag.tolist())
+
+
+def test_a_far_dearer_rival_that_overshoots_is_not_called_close(study):
+    tables = study[0]
+    costs = tables.costs.assign(channel_uses_verdict=[CHEAPEST, OVERSHOOTS, NOT_REACHED] * 2)
+    found = answer(replace(tables, costs=costs))
+    assert f"{ODD} or Label (not settled) in 2 of 2" in found.headline
+    assert "close" not in " ".join([found.headline, *found.lines])
 
 
 def test_figures_are_as_wide_as_a_column_or_a_page_and_in_words(study):

@@ -67,7 +67,7 @@ def _tally(tables: Tables, table: object, lead: str, claim: str, void: str) -> A
         return Answer(f"{lead}, {every[0].sentence}", [], good)
     wins = Counter(each.winners for each in every if each.winners).most_common()
     parts = [
-        f"{' or '.join(names)}{' (too close to call)' * (len(names) > 1)} in {count}"
+        f"{' or '.join(names)}{' (not settled)' * (len(names) > 1)} in {count}"
         + f" of {len(every)} conditions" * (not place)
         for place, (names, count) in enumerate(wins[:3])
     ]

@@ -188,9 +188,11 @@ def _draw_along(
         y, low, high = (shown.factor * own[column + end].to_numpy() for end in ENDS)
         endless, look = np.isinf(high), style(number)
         curve(panel, number, name, x, y, [low, np.where(endless, y, high)], numeric and len(x) > 1)
-        for place in zip(x[endless], y[endless], strict=True):  # no upper end
+        for place in zip(x[endless], y[endless], strict=True):  # no upper end, so up to the top
             arrow = {"arrowstyle": "<-", "color": look["color"], "linewidth": 0.7, "shrinkB": 0}
-            panel.annotate("", place, (0, 12), textcoords="offset points", arrowprops=arrow)
+            top = panel.get_xaxis_transform()
+            panel.annotate("", place, (place[0], 1), textcoords=top, arrowprops=arrow)
+        panel.margins(y=0.12 if endless.any() else None)
         bound = own.get(f"{column}_is_bound", pandas.Series(False, own.index)).to_numpy(bool)
         panel.plot(x[bound], y[bound], **look | _HOLLOW)
     if shown.name == tables.quality.name:
