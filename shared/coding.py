@@ -50,6 +50,7 @@ class Code(NamedTuple):
         return np.maximum(gain.real, 0) ** 2 / (noise + self.copies * leak)
 
     @property
+    @cache  # noqa: B019 (there are few codes, and they last)
     def gain_harm(self) -> float:
         """What a small error in the gain counts for at the cliff, beside as much noise."""
         noise, error = self.copies / (2 ** (self.bits_per_symbol * self.rate) - 1), 0.01

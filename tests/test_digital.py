@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from skimage.data import astronaut
 
 from channel.phy.packets import Attempt, decodes, fits
 from shared import webp
 from shared.coding import ADAPTIVE, CODES, MODES, PAPER_CODE
 from shared.errors import InputError
+from shared.pictures import psnr_db
 from shared.randomness import branch
 from shared.schemes.digital import jpeg_file
 from shared.wire import Packet
@@ -125,6 +127,35 @@ def test_shrinking_helps_a_small_budget_and_capacity_bounds_it():
     )
     assert whole["mean_psnr_db"] < shrunk["mean_psnr_db"] < bound["mean_psnr_db"]
     assert bound["delivered"] == bound["frames"]
+
+
+@pytest.mark.parametrize(("snr_db", "symbols", "duration_s"), [(7.5, 512, 15), (32, 100, 3)])
+def test_capacity_bounds_webp_when_the_snr_is_only_estimated(snr_db, symbols, duration_s):
+    real, bound, best = (
+        budgeted(snr_db, symbols, {"kind": kind, "least_scale": 1}, duration_s, seed=3, **more)[1]
+        for kind, more in (("webp", {}), ("capacity", {}), ("capacity", {"estimate": "perfect"}))
+    )
+    assert bound["delivered"] >= 0.95 * bound["frames"]
+    assert real["mean_psnr_db"] < bound["mean_psnr_db"] > best["mean_psnr_db"] - 1.5
+
+
+@pytest.mark.parametrize("corner", [0, 200])
+def test_a_fit_is_about_the_best_of_all_settings(corner):
+    crop = astronaut()[corner : corner + 256, corner : corner + 256]
+    pixels = np.asarray(Image.fromarray(crop).resize((32, 32)))
+    source, gaps = webp.Squeezer(pixels, 90), []
+
+    def score(setting):
+        picture = webp.unsqueeze(source.file(setting), setting.scale, 32, 3)
+        return psnr_db(pixels[None], picture[None]).item()
+
+    settings = [webp.Setting(s, quality) for s in webp.SCALES for quality in range(0, 91, 3)]
+    every = [(len(source.file(setting)), score(setting)) for setting in settings]
+    for room in range(30, 200, 10):
+        found = source.fit(room)
+        assert len(source.file(found)) <= room
+        gaps.append(max(level for size, level in every if size <= room) - score(found))
+    assert max(gaps) < 0.3
 
 
 def test_an_ideal_code_decodes_up_to_capacity_and_no_further():

@@ -57,7 +57,7 @@ class Adapter:
             self.codes = list(map(Ideal, np.log2(1 + from_db(self._snr_db)).tolist()))
 
     def _outlook(self, grant: Grant) -> tuple[Floats, Floats]:
-        """SNRs in dB, and their chances. Each stands for a band of the belief's equally likely ones.
+        """SNRs in dB, and their chances. Each stands for a band of the belief.
 
         A cliff is far narrower than the belief's grid, and an ideal code's has no width at all. So
         for that a band counts as its least SNR, which gives the exact chance to reach it.
