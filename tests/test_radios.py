@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import ssac
 from benchmarks import csma
 from shared import radios
+from shared.config.scenario_file import load_scenario
 from shared.errors import InputError
 from tests.helpers import drive_channel, one_node
 
@@ -101,10 +102,24 @@ def test_a_short_burst_of_interference_destroys_a_packet():
     assert delivered(send(slow(0, 20, SF7, interference=bursts))) == 0
 
 
+def test_a_link_has_its_radios_carrier_and_power_unless_it_names_its_own():
+    def settings(scenario):
+        return [(node.link.frequency_hz, node.link.tx_power_dbm) for node in scenario.nodes]
+
+    link = {"kind": "constant", "snr_db": 0}
+    nodes = [{"name": "a", "link": link}, {"name": "b", "link": link | {"tx_power_dbm": 0}}]
+    analog = load_scenario({"nodes": nodes})
+    lora = load_scenario(analog.model_dump(mode="json"), [("phy", "lora")])
+    assert settings(lora) == [(868e6, 14), (868e6, 0)]
+    assert settings(load_scenario({"nodes": nodes, "phy": "lora"})) == settings(lora)
+    back = load_scenario(lora.model_dump(mode="json"), [("phy", "ieee802154")])
+    assert settings(back) == settings(analog) == [(2.4e9, 0)] * 2
+
+
 @pytest.mark.parametrize(("phy", "bandwidth_hz"), [("lora", 125e3), ("ieee802154", 2e6)])
 def test_a_radio_link_has_the_noise_of_the_radios_own_bandwidth(phy, bandwidth_hz):
     node = {"name": "a", "fps": 1e-3, "mobility": {"position_m": [100, 0]}}
-    node["link"] = {"kind": "radio", "bandwidth_hz": 1e4}
+    node["link"] = {"kind": "radio", "bandwidth_hz": 1e4, "frequency_hz": 2.4e9, "tx_power_dbm": 0}
     frames = send({"duration_s": 1000, "phy": phy, "nodes": [node]})
     noise_dbm = -173.975 + 10 * math.log10(bandwidth_hz) + 7
     assert frames.snr_db.item() == pytest.approx(-80.052 - noise_dbm, abs=0.01)

@@ -8,12 +8,14 @@ that loading would fill in anyway counts as not given, unless `pinned` lists it.
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 from pydantic_core import to_jsonable_python
 
 from shared.config.overrides import KINDED, sections
+from shared.config.schema.links import ConstantLink
 from shared.config.schema.methods import TARGETS
+from shared.config.schema.phys import PhySpec
 from shared.config.schema.scenario import Scenario
 
 
@@ -38,6 +40,12 @@ def _implied(document: dict[str, Any], policy: Any) -> Iterator[tuple[str, dict[
     """The dotted key, section and key of each value that follows from a kind or from `policy`."""
     nodes = document["nodes"] if isinstance(document.get("nodes"), list) else []
     owners = [(f"nodes.{node.get('name')}.", node) for node in nodes if isinstance(node, dict)]
+    for prefix, node in owners:
+        phy, link = node.get("phy") or document.get("phy"), node.get("link")
+        kind = phy.get("kind") if isinstance(phy, dict) else phy
+        for key, value in _link_defaults(str(kind)).items():
+            if isinstance(link, dict) and link.get(key) == value:
+                yield f"{prefix}link.{key}", link, key
     for prefix, owner in [("", document), *owners]:
         for name in KINDED:
             if not isinstance(section := owner.get(name), dict):
@@ -48,6 +56,15 @@ def _implied(document: dict[str, Any], policy: Any) -> Iterator[tuple[str, dict[
             for key, value in filled.items():
                 if key in section and section[key] == value:
                     yield f"{prefix}{name}.{key}", section, key
+
+
+@cache
+def _link_defaults(phy: str) -> dict[str, float]:
+    """Under this kind of phy, a link's defaults for the keys that any kind has its own for."""
+    kinds = get_args(get_args(PhySpec)[0])
+    own = {kind.model_fields["kind"].default: kind.link_defaults for kind in kinds}
+    usual = {key: ConstantLink.model_fields[key].default for keys in own.values() for key in keys}
+    return usual | dict(own.get(phy, {}))
 
 
 @cache

@@ -57,9 +57,15 @@ class _Link(Kind):
     fading: FadingSpec | None = Field(
         None, description="Fast fading on top of the link's mean SNR."
     )
-    frequency_hz: float = Field(2.4e9, ge=1e5, le=1e13, description="The carrier.")
+    frequency_hz: float = Field(
+        2.4e9, ge=1e5, le=1e13, description="The carrier. On `lora` the default is 868e6."
+    )
     tx_power_dbm: float = Field(
-        0.0, ge=-100, le=80, description="Sets radio energy, and on a `radio` link the SNR too."
+        0.0,
+        ge=-100,
+        le=80,
+        description="Sets radio energy, and on a `radio` link the SNR too. "
+        "On `lora` the default is 14.",
     )
 
     def is_steady(self, mobility: "MobilitySpec | None", from_s: float) -> bool:

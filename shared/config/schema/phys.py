@@ -24,6 +24,7 @@ class _Phy(Kind):
     media: ClassVar[tuple[type[Kind], ...]]  # that it can use
     carries_bytes: ClassVar[bool] = False
     capture_db: ClassVar[float] = 3.0
+    link_defaults: ClassVar[dict[str, float]] = {}  # in place of a link's own
 
     @property
     def noise_bandwidth_hz(self) -> float | None:
@@ -104,6 +105,7 @@ class Lora(PacketPhy):
 
     home = "channel.phy.lora:Lora"
     media, capture_db = (Dedicated, Aloha), 6.0
+    link_defaults: ClassVar = {"frequency_hz": 868e6, "tx_power_dbm": 14.0}
     kind: Literal["lora"] = "lora"
     spreading_factor: Literal["adr", 7, 8, 9, 10, 11, 12] = Field(
         "adr", description="With `adr` a node starts at 12, and the gateway tells it what to use."

@@ -309,6 +309,19 @@ class Scenario(Section):
 
         return list(map(inherit, nodes)) if "policy" in info.data else nodes
 
+    @field_validator("nodes")
+    @classmethod
+    def _suit_links(cls, nodes: list[NodeGroup], info: ValidationInfo) -> list[NodeGroup]:
+        """A link has its radio's carrier and power, unless it names its own."""
+
+        def suit(node: NodeGroup) -> NodeGroup:
+            link, given = node.link, node.link.model_fields_set
+            usual = (node.phy or info.data["phy"]).link_defaults
+            values: dict[str, Any] = dict(link) | {key: usual[key] for key in usual.keys() - given}
+            return node.model_copy(update={"link": type(link).model_construct(given, **values)})
+
+        return list(map(suit, nodes)) if "phy" in info.data else nodes
+
     @model_validator(mode="after")
     def _check_whole(self) -> Self:
         if sum(group.count for group in self.nodes) > MAX_NODES:
