@@ -21,6 +21,9 @@ from shared.signals import SNR_GRID_DB
 from shared.tasks import TASKS
 from shared.wire import Outcome
 
+# No class, but nothing was lost either: no picture was due, so none scores as plain grey.
+_SILENT = Verdict(-1)
+
 
 class Scorer:
     """Joins what the channel says of a frame, what the edge made of it, and the truth."""
@@ -55,7 +58,9 @@ class Scorer:
         }
         nodes = outcomes.array("node", int)
         answers, forecasts = zip(*closed, strict=True)
-        verdicts = self._server.serve(frames, answers)
+        verdicts = list(self._server.serve(frames, answers))
+        for place in np.flatnonzero(frames["status"] == "silent").tolist():
+            verdicts[place] = _SILENT
         images = self._source.images(outcomes["node"], outcomes["frame"])
         schemes = list(map(self._schemes.__getitem__, outcomes["node"]))
         for task in self._tasks:

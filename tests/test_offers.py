@@ -5,6 +5,7 @@ import pytest
 
 import ssac
 from shared.errors import InputError
+from shared.records.verdict import remarks
 from shared.schemes.base import Verdict
 from shared.schemes.offers import ByteScheme, Offer
 from tests.helpers import command, one_node, simulate, write_yaml
@@ -56,6 +57,7 @@ def test_pssg_keeps_within_the_duty_cycle_and_loses_no_frame_to_it():
     frames, summary = run(600, 0.16, policy={"target_accuracy": 0.95})
     assert frames.airtime_s.sum() * 0.16 / 600 == pytest.approx(0.009, abs=0.0005)
     assert summary["dropped"] == {}
+    assert any(line.startswith("The radio's duty cycle cut") for line in remarks(summary))
     assert "budget" in summary["nodes"]["a"]["causes"]
 
 

@@ -96,7 +96,7 @@ def test_pssg_chooses_among_silence_the_label_and_features():
     silent, rich = frames.payload_bytes == 0, frames.payload_bytes > 1
     assert 0.07 < silent.mean() < 0.15
     assert 0.03 < rich.mean() < 0.4
-    assert rich.equals(frames.psnr_db.notna() & ~silent)
+    assert rich.equals(frames.psnr_db.notna())  # silence is no lost picture
     assert frames.correct[rich].mean() > labels.correct[rich].mean() + 0.05
     assert summary["accuracy"] == pytest.approx(0.915, abs=0.02)
     assert frames.compute_energy_j[rich].min() > frames.compute_energy_j[~rich].max()

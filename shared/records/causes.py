@@ -28,7 +28,7 @@ def explain_miss(node: Mapping[str, Any], sums: Mapping[str, float]) -> dict[str
     elif best < target:
         causes["weak_link"] = f"the link is too weak: the longest frames would give {best:.1%}"
     if sums["capped"] > NOTABLE * frames:
-        causes["budget"] = f"the medium's budget cut {sums['capped'] / frames:.0%} of frames short"
+        causes["budget"] = _cut_short(node, sums)
     scored, at_most = node["accuracy"] / (1 - lost), node["accuracy_interval"][1] / (1 - lost)
     if at_most < expected - UNFAMILIAR_GAP:
         causes["unfamiliar_images"] = (
@@ -55,7 +55,7 @@ def _explain_by_class(node: Mapping[str, Any], sums: Mapping[str, float]) -> dic
             f"{lost:.1%} of the frames not left silent were lost, most as {worst}"
         )
     if sums["capped"] > NOTABLE * node["frames"]:
-        causes["budget"] = f"the budget cut {sums['capped'] / node['frames']:.0%} of frames short"
+        causes["budget"] = _cut_short(node, sums)
     if causes or at_most >= target:
         return causes or {"chance": "it is within sampling error of the target"}
     return {
@@ -73,6 +73,16 @@ def explain_events(summary: Mapping[str, Any]) -> str:
     if summary["accuracy_interval"][1] >= target:
         return "it is within sampling error of the target"
     return "the views that arrived did not tell enough. Try more symbols, or more cameras"
+
+
+def _cut_short(node: Mapping[str, Any], sums: Mapping[str, float]) -> str:
+    return f"{budget_of(node)} cut {sums['capped'] / node['frames']:.0%} of frames short"
+
+
+def budget_of(totals: Mapping[str, Any]) -> str:
+    """What keeps a policy from the longer frames that it would choose."""
+    in_bytes = totals.get("mean_payload_bytes") is not None
+    return "the radio's duty cycle" if in_bytes else "the medium's length budget"
 
 
 def score_of(node: Mapping[str, Any]) -> tuple[float, tuple[float, float]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from shared.errors import printable
 from shared.memory import size_text
-from shared.records.causes import explain_events, score_of
+from shared.records.causes import budget_of, explain_events, score_of
 from shared.statistics import describe_classes
 
 MOST_NODES = 12
@@ -187,7 +187,7 @@ def remarks(summary: dict[str, Any]) -> list[str]:
     if outside := summary["frames_outside_calibration"]:
         lines.append(f"{outside:,} frames met an SNR outside the calibrated -25 to 25 dB.")
     if capped := summary.get("frames_cut_by_budget"):
-        lines.append(f"The medium's length budget cut {capped:,} frames short.")
+        lines.append(f"{budget_of(summary).capitalize()} cut {capped:,} frames short.")
     if summary.get("recall"):
         lines += describe_classes(summary).split("\n")
     if rejected := summary["rejected_messages"]:
