@@ -19,7 +19,7 @@ variants:
   Label: {scheme: label, policy: {kind: fixed, entry: label}, nodes.trap.silence: null}
   Label unless empty: {scheme: label, policy: {kind: fixed, entry: label}}
   Features unless empty: {scheme: semantic, policy: {kind: fixed, entry: features_115}}
-  Features when unsure: {scheme: semantic}
+  Either when unsure: {scheme: semantic}
   Picture when unsure: {scheme: label_or_webp}
   Picture in one packet: {scheme: {kind: webp, max_bytes: 115}}
   Picture: {scheme: webp}
