@@ -171,12 +171,13 @@ def _explain(error: ErrorDetails, keys: list[str | int], kind: str | None) -> st
         case "extra_forbidden":
             parent = next((key for key in reversed(keys[:-1]) if isinstance(key, str)), None)
             known = keys_of_kind(kind) if kind else _PLAIN_SECTIONS[parent].model_fields
-            owners = [
-                s for s in sections() if keys[-1] in s.model_fields and "kind" in s.model_fields
-            ]
-            belongs = (
-                f" It belongs to kind '{owners[0].model_fields['kind'].default}'." if owners else ""
-            )
+            kinded = {
+                s: s.model_fields["kind"].default for s in sections() if "kind" in s.model_fields
+            }
+            near = {s.__module__ for s in kinded if kinded[s] == kind}  # where its fellows are
+            owners = [s for s in kinded if keys[-1] in s.model_fields]
+            owners.sort(key=lambda s: s.__module__ not in near)
+            belongs = f" It belongs to kind '{kinded[owners[0]]}'." if owners else ""
             return f"unknown key.{belongs} {suggest(str(keys[-1]), sorted(known))}"
         case "missing":
             return "this is required."
