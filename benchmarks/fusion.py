@@ -25,7 +25,7 @@ from training.splitting import deal
 EVENTS, FADED_EVENTS, FOLDS = 10_000, 3000, 5
 TARGETS = {"semantic": (0.76, 0.8, 0.82, 0.84), "label": (0.8,)}
 TARGETS["label_and_doubt"] = (0.82,)
-DOPPLER_HZ, AGES_S = 10, (0.001, 0.005, 0.01, 0.015, 0.02)
+DOPPLER_HZ, AGES_S = 10, (0.001, 0.005, 0.01, 0.015, 0.02, 0.03, 0.05)
 # On eth80, each count of views is tried from so many random sets of viewpoints.
 PLACINGS = 12
 Row = dict[str, Any]
