@@ -60,7 +60,8 @@ class Scorer:
         answers, forecasts = zip(*closed, strict=True)
         verdicts = list(self._server.serve(frames, answers))
         for place in np.flatnonzero(frames["status"] == "silent").tolist():
-            verdicts[place] = _SILENT
+            if verdicts[place].prediction is None:  # an unasked camera has its event's answer
+                verdicts[place] = _SILENT
         images = self._source.images(outcomes["node"], outcomes["frame"])
         schemes = list(map(self._schemes.__getitem__, outcomes["node"]))
         for task in self._tasks:

@@ -22,7 +22,8 @@ def folder(tmp_path):
 
 
 def test_shipped_models_are_whole_small_and_name_no_folder():
-    assert shipped_models() == ["cifar10", "cifar10-split", "fashion", "fashion-split", "stl10"]
+    kinds = [data + kind for data in ("cifar10", "fashion") for kind in ("", "-split", "-views")]
+    assert shipped_models() == [*kinds, "stl10"]
     assert sum(path.stat().st_size for path in MODELS.rglob("*")) < 60e6
     for name in shipped_models():
         bundle = Bundle(name)
