@@ -53,12 +53,26 @@ def test_cameras_come_and_go_and_an_event_with_no_answer_is_wrong(fusion):
     assert frames.correct[~unseen].mean() > 0.7
 
 
-def test_a_view_that_misses_the_deadline_is_left_out():
-    slow = {"hardware": {"macs_per_s": 2e7}}
-    frames, summary = simulate(scene(each=[{}, {}, {}, slow], medium={"deadline_s": 0.02}))
-    assert set(frames.status[frames.node == "c3"]) == {"deadline"}
+@pytest.mark.parametrize("place", [0, 3])
+@pytest.mark.parametrize(
+    ("fusion", "capture"),
+    [
+        *((kind, "periodic") for kind in ("turns", "poll", "air")),
+        ({"kind": "poll", "unasked": 2}, "poisson"),
+    ],
+)
+def test_a_view_that_misses_the_deadline_is_left_out(fusion, capture, place):
+    """As if its camera were dead. Poisson events often find that camera still busy."""
+    runs = []
+    for own in ({"hardware": {"macs_per_s": 1e7}}, {"fail_s": 0}):
+        each = [{"capture": capture} | (own if other == place else {}) for other in range(4)]
+        runs.append(simulate(scene(fusion, each=each, medium={"deadline_s": 0.02}, duration_s=10)))
+    (frames, summary), (dead, _) = runs
+    assert set(frames.status[frames.node == f"c{place}"]) - {"silent"} == {"deadline"}
     assert frames.latency_s.max() <= 0.02
     assert summary["event_accuracy"] > 0.75
+    same = ["prediction", "asked", "channel_uses"]
+    assert frames[same].equals(dead[same])
 
 
 def test_a_view_that_is_all_noise_does_no_more_harm_than_a_missing_one():

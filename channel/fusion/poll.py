@@ -36,19 +36,20 @@ class Poll(Meeting):
                 yield from hear(place)
         # An edge that has heard nothing knows of an event only if it could foresee it.
         while any(pieces) or first.phy.node.group.is_periodic:
-            late = first.phy.latency_s(first.journey, clock.now + self._feedback.delay_s)
-            if late > self.deadline_s or not (chosen := (yield self._ask_edge(first))):
+            asks_s = clock.now + self._feedback.delay_s
+            late = [view.phy.latency_s(view.journey, asks_s) > self.deadline_s for view in views]
+            if all(late) or not (chosen := (yield self._ask_edge(first))):
                 break
             view = views[chosen - 1]
             view.journey.asked += 1
             yield simpy.Timeout(clock, self._feedback.delay_s)
-            able = bool(view.frame) and not view.phy.power.flat
+            able = bool(view.frame) and not (view.phy.power.flat or late[chosen - 1])
             listens = able and view.phy.luck(view.journey) >= self._feedback.loss
             size = self._spec.symbols
             if (yield from view.phy.hail(view.journey, self._bits, size, listens)):
                 yield from hear(chosen - 1)
             elif view.status == "silent":
-                view.status = "request_lost"
+                view.status = "deadline" if late[chosen - 1] else "request_lost"
 
         for view, own_s in zip(views, busy_s, strict=True):
             journey, power = view.journey, view.phy.power

@@ -35,6 +35,9 @@ class Member(Station):
         return not bisect_right(self._edges_s, journey.time_s) % 2
 
     def _grant(self, journey: Journey) -> Journey:
+        # A view that cannot be in time falls due with its event, so that nobody waits for it.
+        if journey.encoding_s > self._scene.deadline_s:
+            journey.time_s = round(journey.time_s - journey.encoding_s + self._power.compute_s, 6)
         if not self._sleeps(journey):
             return super()._grant(journey)
         journey.snr_estimate_db, journey.briefing_uses = None, 0
@@ -75,6 +78,7 @@ class Scene:
 
     def __init__(self, world: World, spec: FusionSpec) -> None:
         self.world, self.clock, self.size = world, world.clock, world.scenario.scene_size
+        self.deadline_s = world.medium.spec.deadline_s or math.inf
         self._ended: dict[int, dict[int, View]] = defaultdict(dict)
         # Packets that are due at one moment would collide, so there each camera awaits its turn.
         self._staggered = world.medium.collides and world.scenario.carries_bytes
@@ -107,7 +111,6 @@ class Meeting(Scene, ABC):
         super().__init__(world, spec)
         self._coming: dict[int, dict[int, View]] = defaultdict(dict)
         self._over: dict[int, simpy.Event] = {}
-        self.deadline_s = world.medium.spec.deadline_s or math.inf
 
     @abstractmethod
     def hold(self, views: list[View]) -> Generator[simpy.Event, Any, None]:
