@@ -165,6 +165,7 @@ def test_the_live_log_and_the_report_show_events(tmp_path, capsys):
     page = (tmp_path / "run" / "report.html").read_text()
     assert "all channel uses an event" in page
     assert "<th>asked</th>" in page
+    assert "semantic, poll" in page
 
 
 def write_objects(folder, path_of):

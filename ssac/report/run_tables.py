@@ -133,7 +133,7 @@ def group_rows(scenario: Scenario) -> list[tuple[str, ...]]:
         (
             f"{group.count:,} of {group.name}" if group.count > 1 else group.name,
             _words(group.triggers) if group.triggers else f"{group.fps:g} a second",
-            f"{_words(node.scheme)}, {_words(node.policy)}",
+            f"{_words(node.scheme)}, {_words(node.fusion or node.policy)}",
             _words(node.phy) + rate * (not node.phy.carries_bytes),
             _words(group.link),
             f"{_words(group.hardware)}, {group.charge_j:,.6g} J",
