@@ -26,6 +26,8 @@ EVENTS, FADED_EVENTS, FOLDS = 10_000, 3000, 5
 TARGETS = {"semantic": (0.76, 0.8, 0.82, 0.84), "label": (0.8,)}
 TARGETS["label_and_doubt"] = (0.82,)
 DOPPLER_HZ, AGES_S = 10, (0.001, 0.005, 0.01, 0.015, 0.02, 0.03, 0.05)
+# Short of four cameras' usual 32 symbols, fewer cameras can beat shorter codes.
+FEWER = ([1, 4], [1, 3, 4])
 # On eth80, each count of views is tried from so many random sets of viewpoints.
 PLACINGS = 12
 Row = dict[str, Any]
@@ -47,9 +49,15 @@ def measure(bench: Bench, events: int, **changes: Any) -> Row:
     return score(bench.frames("four_views", 1, duration_s=events / 10, **changes))
 
 
+def only(views: list[int]) -> Row:
+    """The changes that leave just these cameras."""
+    return {"nodes.camera.count": len(views), "nodes.camera.views": views}
+
+
 def against_turns(rows: list[Row]) -> list[Row]:
-    """Add each row's uses as a share of what features in turns need for its accuracy."""
+    """Add each row's uses as a share of what the best features in turns need for its accuracy."""
     own = [row for row in rows if (row["fusion"], row["scheme"]) == ("turns", MESSAGES[0])]
+    own.sort(key=lambda row: (row["channel_uses"], -row["accuracy"]))
     levels = np.maximum.accumulate([row["accuracy"] for row in own])
     logs = np.log([row["channel_uses"] for row in own])
     needed = np.exp(np.interp([row["accuracy"] for row in rows], levels, logs, np.nan, np.nan))
@@ -59,8 +67,8 @@ def against_turns(rows: list[Row]) -> list[Row]:
 def quadrants(bench: Bench, arguments: argparse.Namespace) -> None:
     """Every way and scheme at 0 dB. The single camera is the best on the held-out events."""
     best = 1 + int(np.argmax(Bundle(arguments.model).manifest.training["view_accuracy"]))
-    alone = {"nodes.camera.count": 1, "nodes.camera.views": [best]}
-    rows = []
+    rows: list[Row] = []
+    noiseless: list[Row] = []
     for scheme in MESSAGES:
         cases: list[tuple[str, float, Row]] = [
             (kind, size, {"fusion": {"kind": kind, "symbols": size}})
@@ -70,16 +78,19 @@ def quadrants(bench: Bench, arguments: argparse.Namespace) -> None:
         ]
         for target in TARGETS[scheme]:
             cases.append(("poll", target, {"fusion": "poll", "policy.target_accuracy": target}))
-        cases.append(("one camera", 32, {"fusion.symbols": 32} | alone))
+        cases.append(("one camera", 32, {"fusion.symbols": 32} | only([best])))
         cases.append(("turns, no noise", 8, {"nodes.camera.link.snr_db": 40}))
         if scheme == MESSAGES[0]:
+            cases += [("turns", 8, only(views)) for views in FEWER]
             cases.append(
                 ("poll, no noise", 0.82, {"nodes.camera.link.snr_db": 40, "fusion": "poll"})
             )
         for kind, setting, changes in cases:
             found = measure(bench, EVENTS, scheme=scheme, **changes)
-            rows.append({"fusion": kind, "scheme": scheme, "setting": setting} | found)
-    bench.write("fusion", against_turns(rows))
+            named = {"fusion": kind, "scheme": scheme, "setting": setting}
+            # Those are on other links than `turns`, so they have no share of it.
+            (noiseless if "no noise" in kind else rows).append(named | found)
+    bench.write("fusion", against_turns(rows) + noiseless)
 
 
 def fading(bench: Bench, arguments: argparse.Namespace) -> None:
@@ -152,7 +163,7 @@ def objects(bench: Bench, arguments: argparse.Namespace) -> None:
         for scheme in MESSAGES[:2]:
             for count in range(1, 9):
                 views = placings[:, :count].ravel().tolist()
-                changes = {"nodes.camera.count": len(views), "nodes.camera.views": views}
+                changes = only(views)
                 changes |= {"fusion.cameras": count, "scheme": scheme, "duration_s": 3.2}
                 runs.setdefault((scheme, count), []).append(own.frames("four_views", 1, **changes))
     rows = [

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import ssac
+from benchmarks.fusion import against_turns
 from edge_receiver.live import Lines
 from shared.data.datasets import open_images
 from shared.data.views import Views
@@ -166,6 +167,15 @@ def test_the_live_log_and_the_report_show_events(tmp_path, capsys):
     assert "all channel uses an event" in page
     assert "<th>asked</th>" in page
     assert "semantic, poll" in page
+
+
+def test_a_share_of_turns_is_taken_against_the_best_of_them():
+    points = [("turns", 16, 0.7), ("turns", 64, 0.85), ("turns", 16, 0.75), ("poll", 16, 0.8)]
+    rows = [
+        {"fusion": fusion, "scheme": "semantic", "channel_uses": uses, "accuracy": accuracy}
+        for fusion, uses, accuracy in points
+    ]
+    assert against_turns(rows)[-1]["of_turns"] == pytest.approx(16 / 32)
 
 
 def write_objects(folder, path_of):
