@@ -27,6 +27,18 @@ SCENARIO = one_node(
     heartbeat_timeout_s=1.5,
 )
 FRAMES = 200
+# The campaign also strikes runs on the packet radios, and runs that fuse views.
+_SCENE = one_node(
+    30, 2.5, node={"count": 4, "fps": 20}, model="fashion-views", heartbeat_timeout_s=1.5
+)
+_RADIO = one_node(30, 2.5, node={"count": 2, "fps": 40}, scheme="label", heartbeat_timeout_s=1.5)
+SCENARIOS = {
+    "analog": SCENARIO,
+    "csma": _RADIO | {"phy": "ieee802154", "medium": "csma"},
+    "poll": _SCENE | {"fusion": "poll"},
+    "lora": _RADIO | {"phy": "lora"},
+    "air": _SCENE | {"fusion": "air"},
+}
 # A run may take this long to end after a fault, even on a busy machine.
 LIMIT_S = 40
 
@@ -49,10 +61,10 @@ def read_records(out):
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-def inflict(folder, target, harm, seed, early=False):
+def inflict(folder, target, harm, seed, early=False, scenario=SCENARIO):
     """Returns the launcher's result, the rows and the summary. `early` strikes during start-up."""
     rng, out = random.Random(seed), folder / "out"
-    process = start("scenarios.run", write_yaml(folder / "s.yaml", SCENARIO), "--out", out)
+    process = start("scenarios.run", write_yaml(folder / "s.yaml", scenario), "--out", out)
     launcher, family = psutil.Process(process.pid), []
     try:
         wait_until(lambda: len(launcher.children()) == 4)
@@ -87,18 +99,23 @@ def inflict(folder, target, harm, seed, early=False):
     rows, summary = read_records(out), summary_of(out)
     assert summary["complete"] == (result.returncode == 0), (summary["faults"], result.stderr)
     if summary["complete"]:
-        assert [row["status"] for row in rows] == ["delivered"] * FRAMES
+        statuses = {row["status"] for row in rows}
+        assert len(rows) == FRAMES
+        assert statuses == {"delivered"} if scenario is SCENARIO else "sensor_lost" not in statuses
     return result, rows, summary
 
 
 def campaign(count):
     tally = Counter()
     for seed in range(count):
-        target, harm, early = TARGETS[seed % 4], HARMS[seed // 4 % 4], seed % 5 == 4
+        target, harm, early = TARGETS[seed % 4], HARMS[seed // 4 % 4], seed % 7 == 6
+        name = list(SCENARIOS)[seed % len(SCENARIOS)]
         with tempfile.TemporaryDirectory() as folder:
-            _, rows, summary = inflict(Path(folder), target, harm, seed, early)
+            _, rows, summary = inflict(Path(folder), target, harm, seed, early, SCENARIOS[name])
         tally["complete" if summary["complete"] else "marked incomplete"] += 1
-        print(seed, target, harm, "early" * early, len(rows), summary.get("faults"), flush=True)
+        print(
+            seed, name, target, harm, "early" * early, len(rows), summary.get("faults"), flush=True
+        )
     print(f"{count} faults, no hang, stray process or bad record: {dict(tally)}")
 
 
