@@ -5,7 +5,8 @@ from itertools import count
 
 import numpy as np
 
-from shared.config.schema.scenario import Node, NodeGroup, Scenario
+from shared.config.schema.node import Node, NodeGroup
+from shared.config.schema.scenario import Scenario
 from shared.randomness import stream, uniform
 from shared.signals import Floats
 

@@ -14,7 +14,8 @@ from channel.propagation.mobility import Route
 from channel.propagation.ns2 import read_movements
 from channel.traces.trace import Trace
 from shared.config.schema import links as schema
-from shared.config.schema.scenario import Node, Scenario
+from shared.config.schema.node import Node
+from shared.config.schema.scenario import Scenario
 from shared.errors import InputError
 from shared.plugins import Plugins
 from shared.randomness import generator

@@ -2,7 +2,7 @@
 
 import math
 
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.errors import InputError
 
 

@@ -11,7 +11,8 @@ from channel.propagation.fading import SPEED_OF_LIGHT_MPS
 from channel.propagation.mobility import Route
 from channel.traces.trace import Trace
 from shared.config.schema import links
-from shared.config.schema.scenario import Node, Scenario
+from shared.config.schema.node import Node
+from shared.config.schema.scenario import Scenario
 from shared.randomness import generator
 from shared.signals import Floats, to_db
 

@@ -3,7 +3,7 @@
 import math
 
 from shared.bundle import Table
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.goals import goal_of
 from shared.schemes.base import Verdict
 

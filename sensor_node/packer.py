@@ -6,7 +6,8 @@ from sensor_node.picking import Context, Picker
 from sensor_node.stakes import Stakes, relevant_table
 from sensor_node.tariff import Tariff
 from shared.columns import Columns, or_none
-from shared.config.schema.scenario import Node, Scenario
+from shared.config.schema.node import Node
+from shared.config.schema.scenario import Scenario
 from shared.data.camera import Camera
 from shared.errors import InputError, blaming
 from shared.plugins import Plugins

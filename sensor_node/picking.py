@@ -13,7 +13,7 @@ import numpy as np
 from sensor_node.pricing import PRICES, Pricer
 from sensor_node.tariff import Bill, Tariff
 from shared.config.schema import methods
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.errors import InputError, suggest
 from shared.radios import MOST_PARTS
 from shared.signals import Floats

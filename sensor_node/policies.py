@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sensor_node.holding import Holder
 from sensor_node.stakes import Weigh
 from shared.config.schema import methods
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.errors import InputError
 from shared.goals import Goal
 from shared.signals import SNR_GRID_DB, Floats, at_snr

@@ -16,7 +16,8 @@ from sensor_node.stakes import relevant_table, stakes_of
 from shared.belief import Belief
 from shared.coding import CODES
 from shared.columns import Columns, or_none
-from shared.config.schema.scenario import Node, Scenario
+from shared.config.schema.node import Node
+from shared.config.schema.scenario import Scenario
 from shared.data.camera import Camera
 from shared.data.source import Source
 from shared.errors import InputError, blaming

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shared.bundle import Bundle, Table
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.data.datasets import by_class, find_class
 from shared.errors import InputError, blaming
 from shared.signals import Floats

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from shared import radios
 from shared.config.schema.network import MediumSpec
+from shared.config.schema.node import Node
 from shared.config.schema.phys import PacketPhy
-from shared.config.schema.scenario import Node
 
 
 class Bill(NamedTuple):

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.signals import Floats, from_db, grid_weights, to_db
 from shared.wire import Grant
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shared.bundle import HEAD, Bundle
 from shared.config.schema.hardware import HardwareSpec
-from shared.config.schema.scenario import NodeGroup
+from shared.config.schema.node import NodeGroup
 from shared.errors import InputError
 
 

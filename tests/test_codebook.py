@@ -15,7 +15,7 @@ from shared.wire import Segment
 
 LABEL = Bundle("fashion").label_code
 # A split model's short frames are the label code itself, and its long ones are meant to beat it.
-COMPACT = [name for name in shipped_models() if not name.endswith("-split")]
+COMPACT = [name for name in shipped_models() if Bundle(name).manifest.recipe == "compact"]
 ZERO_DB = SNR_GRID_DB.tolist().index(0)
 
 

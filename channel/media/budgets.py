@@ -9,7 +9,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from shared.config.schema.scenario import Node, Scenario
+from shared.config.schema.node import Node
+from shared.config.schema.scenario import Scenario
 from shared.signals import Floats
 
 SPELL_FRAMES, LEAST_SPELL_S = 16, 1.0

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from shared import control
 from shared.belief import beacon_symbols, fade_law
-from shared.config.schema.scenario import Node, Scenario
+from shared.config.schema.node import Node
+from shared.config.schema.scenario import Scenario
 from shared.randomness import complex_normal, stream
 from shared.signals import Floats
 

@@ -24,7 +24,8 @@ from shared.config.overrides import (
 from shared.config.schema.hardware import Battery
 from shared.config.schema.links import Step
 from shared.config.schema.network import Burst, Feedback
-from shared.config.schema.scenario import NodeGroup, Provenance, Scenario
+from shared.config.schema.node import NodeGroup
+from shared.config.schema.scenario import Provenance, Scenario
 from shared.config.schema.traffic import Triggers
 from shared.config.yaml_file import line_of, read_yaml
 from shared.errors import InputError, suggest

@@ -6,7 +6,8 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from shared.config.schema.scenario import Node, NodeGroup, Scenario
+from shared.config.schema.node import Node, NodeGroup
+from shared.config.schema.scenario import Scenario
 from shared.data.datasets import by_class
 from shared.data.workload import Workload
 from shared.errors import InputError, blaming

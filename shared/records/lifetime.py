@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shared.config.schema.scenario import Node, NodeGroup, Scenario
+from shared.config.schema.node import Node, NodeGroup
+from shared.config.schema.scenario import Scenario
 from shared.config.schema.traffic import DAY_S, gaps
 from shared.records.columns import Frames
 from shared.signals import Floats

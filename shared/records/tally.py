@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from shared.config.schema.methods import PolicySpec
-from shared.config.schema.scenario import Node, Scenario
+from shared.config.schema.node import Node
+from shared.config.schema.scenario import Scenario
 from shared.records.causes import explain_miss
 from shared.records.columns import COLUMNS, Frames
 from shared.records.folder import FORMAT_VERSION

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from shared.adopted import AdoptedModel, image_statistics, run_padded
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.data.camera import Camera
 from shared.schemes.base import Arrivals, Menu, Payload, Received, Scheme, Verdict
 from shared.signals import Floats, Symbols, at_snr, from_db, to_db

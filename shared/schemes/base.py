@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.data.camera import Camera
 from shared.errors import InputError
 from shared.images import Pixels

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.errors import InputError, blaming
 from shared.inference import SensorModel
 from shared.plugins import Plugins

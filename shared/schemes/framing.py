@@ -14,7 +14,8 @@ from functools import lru_cache
 import numpy as np
 
 from shared.belief import beacon_symbols, fade_law
-from shared.config.schema.scenario import Node, Scenario
+from shared.config.schema.node import Node
+from shared.config.schema.scenario import Scenario
 from shared.schemes.base import Scheme
 from shared.signals import SNR_GRID_DB, Floats, fade_correlation, from_db, pilot_count
 from shared.wire import Outfit

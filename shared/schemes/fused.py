@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from shared.config.schema.methods import SchemeSpec
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.data.camera import Camera
 from shared.errors import InputError, suggest
 from shared.fusion.code import LEVELS, messages

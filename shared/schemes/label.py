@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from shared.config.schema import methods
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.data.camera import Camera
 from shared.errors import InputError
 from shared.inference import SensorModel

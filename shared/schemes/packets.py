@@ -7,7 +7,7 @@ import numpy as np
 
 from shared.belief import Belief
 from shared.coding import ADAPTIVE, CODES, Code, Ideal, decode_chance
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.schemes.base import Payload
 from shared.schemes.framing import PILOT_CHOICES
 from shared.signals import Floats, from_db, grid_weights, pilot_count, to_db

@@ -10,7 +10,7 @@ from PIL import Image
 
 from shared import webp
 from shared.config.schema import methods
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.data.camera import Camera
 from shared.errors import InputError
 from shared.images import Pixels, prepare

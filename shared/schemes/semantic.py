@@ -7,7 +7,7 @@ import numpy as np
 from shared.bundle import HEADROOM_KNOTS
 from shared.columns import Columns
 from shared.config.schema import methods
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.data.camera import Camera
 from shared.inference import SensorModel
 from shared.schemes.base import Arrivals, Menu, Payload, Scheme, Verdict

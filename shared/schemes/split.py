@@ -7,7 +7,7 @@ import numpy as np
 
 from shared.bundle import BACKBONE, CODEC, HEAD
 from shared.config.schema import methods
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.data.camera import Camera
 from shared.images import Pixels
 from shared.inference import SensorModel

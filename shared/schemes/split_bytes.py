@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from shared.bundle import BACKBONE, HEAD
-from shared.config.schema.scenario import Node
+from shared.config.schema.node import Node
 from shared.data.camera import Camera
 from shared.errors import InputError
 from shared.inference import Graph, SensorModel

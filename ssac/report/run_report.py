@@ -12,7 +12,8 @@ import numpy as np
 from plotly.offline import get_plotlyjs
 
 from shared.config.scenario_file import load_scenario
-from shared.config.schema.scenario import Node, Scenario
+from shared.config.schema.node import Node
+from shared.config.schema.scenario import Scenario
 from shared.records import folder as records
 from shared.records import verdict
 from shared.records.frames import FRAMES, mend_frames, read_frames

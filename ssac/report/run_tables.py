@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from shared.config.schema.scenario import Node, Scenario
+from shared.config.schema.node import Node
+from shared.config.schema.scenario import Scenario
 from shared.records import verdict
 from shared.records.tally import ENERGIES
 from ssac.report.digest import Digest

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ValidationError, model_validator
 from shared.bundle import checksum
 from shared.config.overrides import split_key
 from shared.config.scenario_file import load_scenario, tidy, tidy_change
-from shared.config.schema.scenario import NodeGroup, Scenario
+from shared.config.schema.node import NodeGroup
+from shared.config.schema.scenario import Scenario
 from shared.data.camera import Camera
 from shared.errors import InputError, blaming, suggest
 from shared.memory import MisfitError
