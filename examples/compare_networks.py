@@ -21,4 +21,4 @@ study = {
     "grid": {"nodes.camera.link.fading": {"AWGN": None, "Rayleigh": "rayleigh"}},
     "compare_at": {"accuracy": 0.6},
 }
-print(ssac.sweep(study, "runs/mine").costs)  # also costs.tex and frontier_channel_uses.pdf
+print(ssac.sweep(study, "runs/mine").costs.iloc[:, :6].to_string())  # also .tex and .pdf files
