@@ -15,6 +15,8 @@ from pathlib import Path
 
 import psutil
 
+from shared.config.scenario_file import load_scenario
+from ssac.launch.launcher import sensor_processes
 from tests.helpers import finish, one_node, start, summary_of, wait_until, write_yaml
 
 TARGETS = ("sensor_node", "channel", "edge_receiver", "launcher")
@@ -67,7 +69,8 @@ def inflict(folder, target, harm, seed, early=False, scenario=SCENARIO):
     process = start("scenarios.run", write_yaml(folder / "s.yaml", scenario), "--out", out)
     launcher, family = psutil.Process(process.pid), []
     try:
-        wait_until(lambda: len(launcher.children()) == 4)
+        processes = 2 + sensor_processes(load_scenario(scenario))
+        wait_until(lambda: len(launcher.children()) == processes)
         family = launcher.children()
         if not early:
             wait_until(
