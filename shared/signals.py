@@ -5,6 +5,7 @@ The channel gives `y = h z + n`. The noise `n` is circular Gaussian with varianc
 on each axis, so that the signal-to-noise ratio (SNR) per symbol is `|h|^2 / N0`.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,11 @@ def from_db(value_db: ArrayLike) -> Floats:
 
 def to_db(power: ArrayLike) -> Floats:
     return 10 * np.log10(np.maximum(power, 1e-30))
+
+
+def one_db(power: float) -> float:
+    """A single power in dB, for code that runs once a frame, where NumPy is slow."""
+    return 10 * math.log10(power + 1e-60)
 
 
 def normalise(symbols: Symbols, sizes: ArrayLike | None = None) -> Symbols:

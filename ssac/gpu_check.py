@@ -1,4 +1,4 @@
-"""Check everything that runs on CUDA against the CPU, on the embedded images."""
+"""Check the edge on CUDA against the CPU, and train three recipes there, on embedded images."""
 
 import contextlib
 import io

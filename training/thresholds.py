@@ -80,8 +80,8 @@ def _curve(mode: Code) -> dict[str, object]:
     if mode[:2] == PAPER_CODE[:2]:
         counts[PAPER_CODE.most_block_bytes] = PAPER_BLOCKS
     trials = {size: try_cliff(mode, size, count) for size, count in counts.items()}
-    cliffs = {size: fit_cliffs({size: each})[size] for size, each in trials.items()}
-    cliffs |= fit_cliffs({size: each for size, each in trials.items() if size >= LONG_BYTES})
+    cliffs = {size: fit_cliffs({size: trials[size]})[size] for size in trials if size < LONG_BYTES}
+    cliffs |= fit_cliffs({size: trials[size] for size in trials if size >= LONG_BYTES})
     middles, spreads = np.round(
         [(middle + rounding_db(mode, size), spread) for size, (middle, spread) in cliffs.items()], 3
     ).T

@@ -17,6 +17,7 @@ from channel.media.base import Burst
 from channel.phy.base import World
 from shared.config.schema import fusion
 from shared.randomness import complex_normal, mix, stream
+from shared.signals import one_db
 
 NEPERS_A_DB = math.log(10) / 20
 
@@ -51,8 +52,14 @@ class Air(Meeting):
             view.status = fault or "delivered"
             if not fault and view.frame:
                 total += mean_snr**0.5 * gain * weight * np.frombuffer(view.frame.symbols, "<c8")
-                journey.mean_snr_db, journey.snr_db = _db(mean_snr), _db(mean_snr * abs(gain) ** 2)
-                journey.sinr_db, journey.sent_s = _db(mean_snr * abs(gain * weight) ** 2), start_s
+                journey.mean_snr_db, journey.snr_db = (
+                    one_db(mean_snr),
+                    one_db(mean_snr * abs(gain) ** 2),
+                )
+                journey.sinr_db, journey.sent_s = (
+                    one_db(mean_snr * abs(gain * weight) ** 2),
+                    start_s,
+                )
                 senders.append(view)
         if not senders:
             return
@@ -64,7 +71,7 @@ class Air(Meeting):
             journey, count = view.journey, len(senders)
             journey.symbols = (length + turn % count) // count
             journey.channel_uses = (length + beacon + turn % count) // count
-            journey.sinr_db = (journey.sinr_db or 0.0) - _db(noise)
+            journey.sinr_db = (journey.sinr_db or 0.0) - one_db(noise)
             journey.latency_s = view.phy.latency_s(journey, burst.end_s)
         received = (total + noise**0.5 * draws[:length]).astype("<c8").tobytes()
         self.tell_edge(first, received, noise)
@@ -88,7 +95,3 @@ class Air(Meeting):
         turn = (errors.real * node.estimate.error_db * NEPERS_A_DB + errors.imag * drift) * 2**0.5
         spare_db = max(0.0, (journey.snr_estimate_db or 0.0) - self._spec.level_db)
         return cmath.rect(10 ** (-spare_db / 20), turn - cmath.phase(read))
-
-
-def _db(power: float) -> float:
-    return 10 * math.log10(power + 1e-60)

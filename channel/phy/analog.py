@@ -18,7 +18,7 @@ from channel.phy.base import Attempt, Hail, Phy, World
 from channel.phy.downlink import Downlink
 from shared import control
 from shared.randomness import mix, stream
-from shared.signals import Floats
+from shared.signals import Floats, one_db
 from shared.wire import SYMBOL_BYTES, Frame, Outfit
 
 # A node that needs only its mean SINR gets a beacon before each of its first frames. After that,
@@ -79,7 +79,7 @@ class Analog(Phy):
         serves = self._last_length
         journey.briefing_uses, heard = self._word(journey, MEAN_BITS, journey.time_s, serves)
         self._credit -= journey.briefing_uses
-        journey.snr_estimate_db = round(4 * _db(min(max(total / frames, 1e-3), 2e3))) / 4
+        journey.snr_estimate_db = round(4 * one_db(min(max(total / frames, 1e-3), 2e3))) / 4
         return frames * heard
 
     def send(self, journey: Journey, frame: Frame) -> Attempt:
@@ -172,8 +172,8 @@ class Analog(Phy):
 
         noise = self.path.interference.mean_noise_rise(start_s, burst.end_s) + burst.interference
         if not turn:
-            journey.sent_s, journey.sinr_db = start_s, _db(snr / noise)
-            journey.mean_snr_db, journey.snr_db = _db(mean_snr), _db(snr)
+            journey.sent_s, journey.sinr_db = start_s, one_db(snr / noise)
+            journey.mean_snr_db, journey.snr_db = one_db(mean_snr), one_db(snr)
         if not medium.survives(burst):
             return "collision"
         if bits:
@@ -241,7 +241,3 @@ class Analog(Phy):
         if level > -32:
             self.reports.append((journey.frame, level))
         return level > -32
-
-
-def _db(power: float) -> float:
-    return 10 * math.log10(power + 1e-60)
