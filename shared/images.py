@@ -124,8 +124,10 @@ def _flatten(image: Image.Image) -> Image.Image:
 
 def prepare(image: Image.Image, size: int, channels: int) -> Pixels:
     """The whole frame, resized without cropping, as uint8 `[size, size, channels]`."""
-    image = image.convert("L" if channels == 1 else "RGB")
-    image = image.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3.0)
+    if image.mode != (mode := "L" if channels == 1 else "RGB"):
+        image = image.convert(mode)
+    if image.size != (size, size):
+        image = image.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3.0)
     return np.asarray(image).reshape(size, size, channels)
 
 

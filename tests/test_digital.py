@@ -10,7 +10,7 @@ from skimage.data import astronaut
 
 from channel.phy.packets import Attempt, decodes, fits
 from shared import webp
-from shared.coding import ADAPTIVE, CODES, MODES, PAPER_CODE
+from shared.coding import ADAPTIVE, BLOCK_BYTES, CODES, MODES, PAPER_CODE
 from shared.errors import InputError
 from shared.pictures import psnr_db
 from shared.randomness import branch
@@ -61,9 +61,16 @@ def test_the_curves_agree_with_the_real_decoder_on_its_cliff(code, size, pilots,
     assert curves == pytest.approx(real, abs=0.035)
 
 
-def test_no_code_beats_shannon_and_each_holds_what_fits():
+@pytest.mark.parametrize("size", BLOCK_BYTES)
+def test_every_measured_cliff_is_a_little_above_shannons_limit(size):
+    for code in MODES:
+        middle_db, spread_db, _ = code.cliff(size)
+        assert 0.5 < middle_db - 10 * np.log10(2 ** (8 * size / code.symbols(size)) - 1) < 2.7
+        assert 2.5 < spread_db * size**0.5 < 5.5
+
+
+def test_each_code_holds_what_fits():
     for code in ADAPTIVE:
-        assert code.cliff(400)[0] > 10 * np.log10(2 ** (3200 / code.symbols(400)) - 1)
         for symbols in (5, 100, 777, 20_000):
             size = code.holds(symbols)
             assert code.symbols(size + 1) > symbols

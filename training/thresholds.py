@@ -71,7 +71,9 @@ def try_cliff(code: Code, block_bytes: int, blocks: int) -> Floats:
         snr_db = cliff[0] + cliff[1] * rng.uniform(*SPAN, (-(-int(share * blocks) // batch), batch))
         decoded = [decodes(code, block_bytes, row, rng) for row in snr_db]
         trials = np.hstack([trials, np.reshape([snr_db, decoded], (2, -1))])
-        cliff = fit_cliffs({block_bytes: trials})[block_bytes]
+        # On a few blocks the likeliest cliff may be infinitely far, or wide.
+        fitted = fit_cliffs({block_bytes: trials})[block_bytes]
+        cliff = fitted if abs(fitted[0] - middle_db) + fitted[1] < 10 * spread_db else cliff
     return trials
 
 

@@ -19,7 +19,7 @@ from shared.images import Pixels, prepare_for
 if TYPE_CHECKING:
     from shared.data.groups import Grouping
 
-# Crops of one image are asked for close together.
+# An image's crops are asked for close together, as are its class and its picture code.
 RECENT_IMAGES = 256
 
 
@@ -89,7 +89,8 @@ class Workload:
         return np.unique(self.grouping.ids[self._kept], return_inverse=True)[1]
 
     def pixels(self, index: int) -> Pixels:
-        return self._prepare(self._kept.item(index))
+        """An image as the model takes it, uint8 `[size, size, channels]`."""
+        return self._recent(self._kept.item(index))
 
     def view(self, event: int, view: int) -> Pixels:
         """What one of the model's viewpoints sees of an event."""

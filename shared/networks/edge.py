@@ -1,6 +1,8 @@
 """The edge's networks of a `split` model, on NumPy arrays and wherever their weights are."""
 
+import copy
 from collections.abc import Callable
+from functools import partial
 from hashlib import blake2b
 from typing import Any
 
@@ -19,7 +21,7 @@ from shared.signals import Floats
 from shared.split.calibration import EDGE
 
 # Kernels round differently for each shape, so every batch is padded to this many pictures.
-BATCHES = {"cpu": 4, "cuda": 64}
+BATCHES = {"cpu": 8, "cuda": 64}
 # The runs of a study meet the same noise, and so send many of the same pictures.
 KEPT_LOGITS = 2**20
 
@@ -30,14 +32,13 @@ class EdgeNetworks:
     def __init__(self, decoder: nn.Module, classifier: nn.Module, device: torch.device) -> None:
         self._device = device
         self._logits: dict[bytes, Floats] = {}
-        self._decoder, self._classifier = (
-            network.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            for network in (decoder, classifier)
-        )
+        self._decoder, self._classifier = _placed(decoder, device), _placed(classifier, device)
 
     def with_decoder(self, decoder: nn.Module) -> "EdgeNetworks":
         """The same classifier, behind another picture code."""
-        return EdgeNetworks(decoder, self._classifier, self._device)
+        other = copy.copy(self)
+        other._decoder = _placed(decoder, self._device)
+        return other
 
     def rebuild(self, maps: Floats, snr: Floats) -> Pixels:
         """From what the decoder takes to uint8 `[frames, size, size, channels]`."""
@@ -75,6 +76,22 @@ class EdgeNetworks:
         alone = self._device.type == "cpu" and torch.get_num_threads() == 1
         outputs = side_by_side(run, list(batches)) if alone else list(map(run, batches))
         return torch.cat(outputs)[:count].cpu().numpy()
+
+
+def _placed(network: nn.Module, device: torch.device) -> nn.Module:
+    """A copy that is ready to infer. On a CPU, oneDNN does its linear layers in 2/3 of the time."""
+    network = copy.deepcopy(network).eval().requires_grad_(False)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if device.type == "cpu" and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+        for layer in network.modules():
+            if type(layer) is nn.Linear and layer.bias is not None:
+                weights = (each.to_mkldnn() for each in (layer.weight, layer.bias))
+                layer.forward = partial(_linear, *weights)  # type: ignore[method-assign]
+    return network
+
+
+def _linear(weight: Tensor, bias: Tensor, inputs: Tensor) -> Tensor:
+    return nn.functional.linear(inputs.to_mkldnn(), weight, bias).to_dense()
 
 
 _loaded: dict[tuple[str, str], EdgeNetworks] = {}

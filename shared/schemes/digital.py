@@ -1,5 +1,6 @@
 """Send the image as a compressed file in a coded packet, and classify it at the edge."""
 
+import copy
 import importlib.util
 import io
 from abc import abstractmethod
@@ -17,6 +18,7 @@ from shared.data.camera import Camera
 from shared.errors import InputError
 from shared.images import Pixels, prepare
 from shared.inference import SensorModel
+from shared.machine import side_by_side
 from shared.schemes.base import Arrivals, Menu, Payload, Scheme, Verdict
 from shared.schemes.packets import Adapter, packet_payload
 from shared.signals import Floats
@@ -104,45 +106,48 @@ class Webp(Digital):
         return Adapter(self.node, self.steady, self.decoder, self._spec.margin_db)
 
     def menu(self, camera: Camera, images: list[int], grants: list[Grant]) -> Menu:
+        def pack(job: tuple[int, Adapter, int]) -> Payload:
+            (image, adapter, budget), spec = job, self._spec
+            source = webp.Squeezer(camera.workload.pixels(image), spec.quality, spec.least_scale)
+            return _within(source, adapter, budget) if budget else self._sized(source, adapter)
+
         def take(lengths: Sequence[int]) -> list[Payload]:
-            payloads, spec = [], self._spec
-            for image, grant, budget in zip(images, grants, lengths, strict=True):
+            adapters = []  # as each frame finds it
+            for grant in grants:
                 self._adapter.update(grant)
-                source = webp.Squeezer(
-                    camera.workload.pixels(image), spec.quality, spec.least_scale
-                )
-                payloads.append(self._within(source, budget) if budget else self._sized(source))
-            return payloads
+                adapters.append(copy.copy(self._adapter))
+            return side_by_side(pack, list(zip(images, adapters, lengths, strict=True)))
 
         return Menu(self.table(0)[None].repeat(len(images), axis=0), take)
 
-    def _within(self, source: webp.Squeezer, symbols: int) -> Payload:
-        """One attempt in exactly `symbols`. If no picture fits, the frame is silent, and fails."""
-        least, most = (len(source.file(setting)) for setting in (source.least, source.best))
-
-        def worth(sizes: Floats) -> Floats:
-            """A picture's gain in dB over plain grey grows about as the log of its size."""
-            return np.asarray((sizes >= least) * np.log1p(np.minimum(sizes, most) / 8))
-
-        code = self._adapter.best_within(symbols, worth)
-        if (room := self._adapter.room(code, symbols)) < least:
-            return Payload(np.zeros(symbols, np.complex64))
-        setting = source.fit(room)
-        tag = webp.SCALES.index(setting.scale)
-        return self._adapter.payload(source.file(setting), code, symbols, tag=tag)
-
-    def _sized(self, source: webp.Squeezer) -> Payload:
+    def _sized(self, source: webp.Squeezer, adapter: Adapter) -> Payload:
         """The best picture that fits `max_symbols`, in as few symbols as the target allows."""
         spec, setting = self._spec, source.best
         loss = self.LOSS_SHARE * (1 - self.node.policy.target_accuracy)
         for _ in range(2):  # a smaller file may do better with another code
-            code = self._adapter.cheapest(len(source.file(setting)), spec.attempts, loss)
-            tried, setting = setting, source.fit(self._adapter.room(code, spec.max_symbols))
+            code = adapter.cheapest(len(source.file(setting)), spec.attempts, loss)
+            tried, setting = setting, source.fit(adapter.room(code, spec.max_symbols))
             if setting == tried:
                 break
-        if len(file := source.file(setting)) > self._adapter.room(code, spec.max_symbols):
-            return self._within(source, spec.max_symbols)
-        return self._adapter.payload(file, code, 0, spec.attempts, webp.SCALES.index(setting.scale))
+        if len(file := source.file(setting)) > adapter.room(code, spec.max_symbols):
+            return _within(source, adapter, spec.max_symbols)
+        return adapter.payload(file, code, 0, spec.attempts, webp.SCALES.index(setting.scale))
 
     def unpack(self, packet: bytes, header: bytes) -> Pixels:
         return webp.unsqueeze(packet, webp.SCALES[header[0] & 7], self.size, self.channels)
+
+
+def _within(source: webp.Squeezer, adapter: Adapter, symbols: int) -> Payload:
+    """One attempt in exactly `symbols`. If no picture fits, the frame is silent, and fails."""
+    least, most = (len(source.file(setting)) for setting in (source.least, source.best))
+
+    def worth(sizes: Floats) -> Floats:
+        """A picture's gain in dB over plain grey grows about as the log of its size."""
+        return np.asarray((sizes >= least) * np.log1p(np.minimum(sizes, most) / 8))
+
+    code = adapter.best_within(symbols, worth)
+    if (room := adapter.room(code, symbols)) < least:
+        return Payload(np.zeros(symbols, np.complex64))
+    setting = source.fit(room)
+    tag = webp.SCALES.index(setting.scale)
+    return adapter.payload(source.file(setting), code, symbols, tag=tag)

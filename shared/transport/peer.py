@@ -3,11 +3,11 @@
 import argparse
 import contextlib
 import json
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import zmq
-from zmq.utils.monitor import recv_monitor_message
 
 from shared import wire
 from shared.config.scenario_file import load_scenario
@@ -30,6 +30,11 @@ _FAILURES = (
     zmq.EVENT_DISCONNECTED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 )
 _COMINGS_AND_GOINGS = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
+
+
+def _next_event(monitor: zmq.Socket[bytes]) -> int:
+    """Its number is the message's first 16 bits. pyzmq's own reader would import asyncio."""
+    return int.from_bytes(monitor.recv_multipart()[0][:2], sys.byteorder)
 
 
 class Ended(Exception):  # noqa: N818
@@ -108,8 +113,7 @@ class Peer:
         self.lifeline.check()
         ready = dict(self._poller.poll(round(1000 * wait_s)))
         while self._watch_monitor in ready and self._watch_monitor.poll(0):
-            event = recv_monitor_message(self._watch_monitor)["event"]
-            self._watching = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
+            self._watching = _next_event(self._watch_monitor) == zmq.EVENT_HANDSHAKE_SUCCEEDED
         stalled = self._patience and self._patience.exhausted(connected=self._watching)
         if self._socket not in ready:
             if not stalled and self._monitor not in ready:
@@ -132,7 +136,7 @@ class Peer:
         self.lifeline.check()
         if self._welcomed:
             return "the channel died or stalled"
-        if recv_monitor_message(self._monitor)["event"] == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+        if _next_event(self._monitor) == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
             return "the channel does not know this key"
         return "the channel hung up. Both sides need keys from one set, or neither"
 
