@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from shared.bundle import Bundle
@@ -14,8 +13,7 @@ from shared.inference import Graph, SensorModel
 from shared.signals import SNR_GRID_DB, Floats, Symbols, normalise
 
 DESIGN = "networks.json"
-# Kernels round differently for each batch size, so every call is padded to this one.
-BATCH = 8
+BATCH = 8  # the frames that each graph takes at once
 SCALES = 4
 
 
@@ -56,14 +54,6 @@ class Decoded(NamedTuple):
     pictures: Pixels | None
 
 
-def run_padded(graph: Graph, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
-    """A graph of `BATCH` frames, on any number of them."""
-    count = len(inputs[0])
-    rows = np.minimum(np.arange(count + -count % BATCH), count - 1).reshape(-1, BATCH)
-    parts = [graph(*(values[own] for values in inputs)) for own in rows]
-    return [np.concatenate(part)[:count] for part in zip(*parts, strict=True)]
-
-
 class Networks:
     """`graph` opens a graph by its name, such as `encoder-0.onnx`. SNRs are `[frames]`, in dB."""
 
@@ -72,7 +62,7 @@ class Networks:
 
     def encode(self, pair: int, pixels: Pixels, snr_db: Floats) -> Symbols:
         """The encoder's whole output, `[frames, width]`, at the power that it gave."""
-        (code,) = run_padded(self.graph(f"encoder-{pair}.onnx"), pixels, snr_db.astype(np.float32))
+        (code,) = self.graph(f"encoder-{pair}.onnx").padded(pixels, snr_db.astype(np.float32))
         return code.view(np.complex64)[..., 0]
 
     def decode(self, column: int, symbols: Symbols, snr_db: Floats) -> Decoded:
@@ -81,7 +71,7 @@ class Networks:
         padded = np.zeros((len(symbols), design.pairs[pair].width, 1), np.complex64)
         padded[:, : symbols.shape[1], 0] = symbols * np.float32(design.gains[column])
         inputs = padded.view(np.float32), snr_db.astype(np.float32)
-        outputs = run_padded(self.graph(f"decoder-{pair}.onnx"), *inputs)
+        outputs = self.graph(f"decoder-{pair}.onnx").padded(*inputs)
         return Decoded(
             outputs[0] if design.classifies else None, outputs[-1] if design.rebuilds else None
         )

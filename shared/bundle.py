@@ -60,8 +60,8 @@ class Table(BaseModel):
 
     `accuracy[0]` is for a known length, and a known gain if the code needs one. Such a code also
     has `accuracy[n]`, for a gain estimated from `n` pilots. One that does not has `blind`, for a
-    length that the edge is not told. `overconfidence` is how far the decoder's confidence exceeds
-    its accuracy, as `[SNR_GRID_DB, HEADROOM_KNOTS]`.
+    length that the edge is not told. A bundle of format 1 has `overconfidence`: how far its
+    decoder's confidence exceeds its accuracy, as `[SNR_GRID_DB, HEADROOM_KNOTS]`.
 
     A table with `grey`, the score of a plain grey picture, holds PSNR over `PSNR_UNIT_DB` in place
     of accuracy. `spread` is the standard deviation of that from image to image.
@@ -72,7 +72,7 @@ class Table(BaseModel):
     snr_db: list[float]
     accuracy: dict[int, Page]
     blind: Page = []
-    overconfidence: list[list[float]]
+    overconfidence: list[list[float]] = []
     grey: float | None = None
     spread: float = 0.0
 
@@ -266,7 +266,9 @@ class Bundle:
         pages = [(page, len(self.lengths)) for page in table.accuracy.values()]
         if table.blind or not (self.recipe.decoder or self.recipe.trial):
             pages.append((table.blind, len(self.lengths)))
-        for page, width in (*pages, (table.overconfidence, len(HEADROOM_KNOTS))):
+        if self.manifest.format_version == 1:
+            pages.append((table.overconfidence, len(HEADROOM_KNOTS)))
+        for page, width in pages:
             if [len(row) for row in page] != [width] * len(SNR_GRID_DB):
                 raise self._damaged(name, "its shape does not fit the manifest's lengths")
         return table

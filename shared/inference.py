@@ -20,9 +20,6 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
 
-# Matrix kernels round differently for each batch size, so every call is padded to this one.
-CODEC_BATCH = 8
-
 
 class Graph:
     """An ONNX graph on one thread. `folder` is the only place where it may look for weights."""
@@ -44,12 +41,20 @@ class Graph:
         with contextlib.suppress(AttributeError):
             ctypes.pythonapi.malloc_trim(0)
         self._inputs = [entry.name for entry in self._session.get_inputs()]
+        self.batch: int = self._session.get_inputs()[0].shape[0]  # the frames of one call
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
         outputs: list[NDArray[Any]] = self._session.run(
             None, dict(zip(self._inputs, inputs, strict=True))
         )
         return outputs
+
+    def padded(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        """On any number of frames. Kernels round differently for each shape, so all have one."""
+        count = len(inputs[0])
+        rows = np.minimum(np.arange(count + -count % self.batch), count - 1).reshape(-1, self.batch)
+        parts = [self(*(values[own] for values in inputs)) for own in rows]
+        return [np.concatenate(part)[:count] for part in zip(*parts, strict=True)]
 
 
 def pool(features: Floats) -> Floats:
@@ -82,12 +87,7 @@ class SensorModel:
 
     def encode(self, features: Floats, snr_db: Floats) -> tuple[Symbols, Floats]:
         """Full-length codes `[frames, symbols]`, and Pre-Net's `[frames, SNR grid, lengths]`."""
-        count = len(features)
-        padded = np.minimum(np.arange(count + -count % CODEC_BATCH), count - 1)
-        snr = np.asarray(snr_db, dtype=np.float32)
-        batches = padded.reshape(-1, CODEC_BATCH)
-        parts = map(self.codec, features[batches], snr[batches])
-        codes, chances = (np.concatenate(part)[:count] for part in zip(*parts, strict=True))
+        codes, chances = self.codec.padded(features, np.asarray(snr_db, dtype=np.float32))
         return codes.view(np.complex64)[..., 0], chances
 
     @cached_property

@@ -150,6 +150,7 @@ class Segment(NamedTuple):
     fade_cycles: Real = 0.0  # Doppler shift times time, which tells how alike two gains are
     scattered_share: Real = 0.0  # of the gain's power: the part that fades
     delimited: bool = True  # if not, the edge has no length, and noise runs on past the frame
+    steady: bool = False  # whether the link's mean SINR never changes
     packet: bytes = b""  # the content of the frame's packet, once it has decoded
 
 

@@ -40,6 +40,12 @@ def test_with_room_the_label_code_is_orthogonal_and_errs_as_theory_says():
     assert arrival == pytest.approx(theory, abs=0.02)
 
 
+def test_the_shipped_label_code_is_the_one_that_would_be_worked_out():
+    fresh = LabelCode(10)
+    for nested, blind in ((False, False), (True, True)):
+        assert fresh.arrival(nested, blind) == pytest.approx(LABEL.arrival(nested, blind), abs=0.05)
+
+
 @pytest.mark.parametrize(("classes", "length", "overlap"), [(4, 2, 1 / 3), (7, 3, 2 / 9)])
 def test_the_design_meets_welchs_bound_where_a_code_can(classes, length, overlap):
     words = design(classes, (length,))

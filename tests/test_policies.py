@@ -124,12 +124,11 @@ def test_the_shuffle_is_even():
     assert stats.chisquare(firsts).pvalue > 0.001
 
 
-def test_on_a_steady_link_the_edges_confidence_errs_only_towards_caution():
+def test_on_a_steady_link_the_edges_confidence_is_true():
     policy = {"kind": "incremental", "target_accuracy": 0.8}
     frames, _ = simulate(one_node(0, 200, policy=policy))
-    # The receiver allows for some fading on every link, and the sample is a point easier than the
-    # calibration images. Under fading, test_gains.py holds the confidence more tightly.
-    assert 0 < frames.correct.mean() - frames.predicted_accuracy.mean() < 0.07
+    # The sample is a point easier than the calibration images. For fading, see test_gains.py.
+    assert -0.01 < frames.correct.mean() - frames.predicted_accuracy.mean() < 0.03
 
 
 def test_incremental_does_not_ask_after_a_prefix_that_is_never_enough():

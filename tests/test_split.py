@@ -241,6 +241,7 @@ def test_runs_see_a_picture_as_training_did(tmp_path, monkeypatch, dimming):
     for path in data.glob("*/*"):
         Image.fromarray(np.asarray(Image.open(path)) // dimming).save(path)
     monkeypatch.setattr(Split, "_train", Mock())
+    monkeypatch.setattr(recipe, "EdgeNetworks", Mock())
     monkeypatch.setattr(recipe, "ByteStage", lambda *_: Mock(pack=lambda *_: ({}, {})))
     monkeypatch.setattr(recipe, "pack", lambda corpus, *_: Product(corpus, *[None] * 7))
     corpus = Split(size=28).read(str(data))

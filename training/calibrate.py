@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from shared.bundle import HEADROOM_KNOTS, Table
+from shared.bundle import Bundle, Table
 from shared.codebook import Codebook
 from shared.label_code import TRIALS, LabelCode, fresh_label_code
 from shared.networks.prenet import PreNet
@@ -18,12 +18,15 @@ from shared.signals import SNR_GRID_DB, Floats
 from training.measure import Trial
 
 PILOTS = (1, 2, 4, 8, 16, 64)
-FRAMES_PER_CELL, PRIOR_FRAMES = 12_000, 200
+FRAMES_PER_CELL = 12_000
 PRENET_STEPS, PRENET_BATCH = 600, 128
 
 
 def label_code_for(classes: int, images: int) -> LabelCode:
     """The label code, measured as finely as a table from so many held-out images is."""
+    # It depends only on the count of classes, and takes longer than adopting a small model.
+    if classes == len((shipped := Bundle("fashion")).classes):
+        return shipped.label_code
     usual = 2 * min(4 * images, FRAMES_PER_CELL)
     return fresh_label_code(classes, max(TRIALS, round(usual * blind_effort(classes))))
 
@@ -37,11 +40,10 @@ def measure_table(trial: Trial, clean_accuracy: float, seed: int) -> tuple[Table
     # that it can have more.
     few, most = max(1, draws // 2), draws if pilots else 4 * draws
     untold = max(1, round(draws * blind_effort(int(trial.labels.max()) + 1)))
-    known, piloted, blind, overconfidence = [], [], [], []
+    known, piloted, blind = [], [], []
     for index in steps("Calibrating", len(SNR_GRID_DB)):
         snr_db = SNR_GRID_DB[index]
         known.append(trial.outcomes(snr_db, most, seed))
-        overconfidence.append(_overconfidence_sums(trial, snr_db, few, seed + 1))
         piloted.append([trial.outcomes(snr_db, few, seed, n).mean(0) for n in pilots])
         if not pilots:
             blind.append(trial.outcomes(snr_db, untold, seed, blind=True).mean(0))
@@ -50,7 +52,6 @@ def measure_table(trial: Trial, clean_accuracy: float, seed: int) -> tuple[Table
     table = Table(
         images=images,
         clean_accuracy=round(clean_accuracy, 4),
-        overconfidence=_overconfidence(np.array(overconfidence)).round(4).tolist(),
         snr_db=SNR_GRID_DB.tolist(),
         accuracy={n: _rising(page).round(4).tolist() for n, page in pages.items()},
         blind=_rising(np.array(blind)).round(4).tolist() if blind else [],
@@ -70,25 +71,6 @@ def _rising(page: Floats) -> Floats:
         return np.maximum.accumulate(np.maximum.accumulate(values, axis=0), axis=1)
 
     return (envelope(page.astype(float)) - np.flip(envelope(-np.flip(page)))) / 2
-
-
-def _overconfidence_sums(trial: Trial, snr_db: float, draws: int, seed: int) -> Floats:
-    """The normal equations that fit confidence less accuracy as a curve over headroom."""
-    knots = np.eye(len(HEADROOM_KNOTS))
-    sums = np.zeros((len(knots), len(knots) + 1))
-    for rows, _, chances, headroom in trial.decode(snr_db, draws, seed):
-        excess = chances.max(2) - (chances.argmax(2) == trial.labels[rows])
-        basis = np.array([np.interp(headroom.ravel(), HEADROOM_KNOTS, knot) for knot in knots])
-        sums += basis @ np.vstack([basis, excess.ravel()]).T
-    return sums
-
-
-def _overconfidence(sums: Floats) -> Floats:
-    """A curve for each SNR. Where one has few frames to go by, it follows that of all SNRs."""
-    prior = PRIOR_FRAMES * np.eye(len(HEADROOM_KNOTS))
-    common = np.linalg.solve(sums[..., :-1].sum(0) + prior, sums[..., -1].sum(0))
-    targets = sums[..., -1] + prior @ common
-    return np.linalg.solve(sums[..., :-1] + prior, targets[..., None])[..., 0]
 
 
 def fit_prenet(statistics: Tensor, outcomes: Tensor, table: Table) -> PreNet:

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from shared.inference import CODEC_BATCH
 from shared.networks.codec import Encoder
 from shared.networks.prenet import PreNet
 
@@ -53,7 +52,9 @@ def export_backbone(backbone: nn.Module, pixels: Tensor) -> tuple[bytes, int]:
 
 def export_codec(encoder: Encoder, prenet: PreNet, features: Tensor) -> tuple[bytes, int]:
     codec = _SensorCodec(encoder, prenet).eval().requires_grad_(False)
-    inputs = {"features": features[[0] * CODEC_BATCH], "snr_db": torch.zeros(CODEC_BATCH)}
+    # A lone frame pays for a whole batch, which matters only where features are a whole map.
+    batch = 32 if features.ndim == 2 else 8
+    inputs = {"features": features[[0] * batch], "snr_db": torch.zeros(batch)}
     model = export_graph(codec, inputs, ["symbols", "chances"])
     return model.SerializeToString(), count_macs(codec, *inputs.values())
 

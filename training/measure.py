@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 from shared.codebook import Codebook
 from shared.networks.codec import Decoder
 from shared.randomness import complex_normal, stream
-from shared.schemes.pilotless import MOST_STEADY
 from shared.signals import (
     Floats,
     Symbols,
@@ -26,8 +24,8 @@ CHUNK = 512
 
 
 Encode = Callable[[Floats, Floats], Symbols]
-# Images, the length's index, chances `[draws, images, classes]` and headroom `[draws, images]`.
-Decoded = Iterator[tuple[slice, int, Floats, Floats]]
+# Images, the length's index, and chances `[draws, images, classes]`.
+Decoded = Iterator[tuple[slice, int, Floats]]
 
 
 @dataclass
@@ -54,20 +52,12 @@ class Trial:
         """
         right = np.zeros((len(self.labels), len(self.lengths)), dtype=np.float32)
         if isinstance(self.decoder, Codebook):
-            decoded = self._pilotless(
-                self.decoder, snr_db, draws, seed, "blind" if blind else "told"
-            )
+            decoded = self._pilotless(self.decoder, snr_db, draws, seed, blind)
         else:
             decoded = self._equalised(self.decoder, snr_db, draws, seed, pilots)
-        for rows, column, chances, _ in decoded:
+        for rows, column, chances in decoded:
             right[rows, column] = (chances.argmax(2) == self.labels[rows]).mean(0)
         return right
-
-    def decode(self, snr_db: float, draws: int, seed: int) -> Decoded:
-        """What the edge would stop by, after a first round of each length on a steady link."""
-        if isinstance(self.decoder, Codebook):
-            return self._pilotless(self.decoder, snr_db, draws, seed, "round")
-        return self._equalised(self.decoder, snr_db, draws, seed, 0)
 
     def _chunks(
         self, draws: int, width: int, seed: int, *names: str | int
@@ -79,31 +69,23 @@ class Trial:
             yield rows, complex_normal(stream(seed, *names, start), index).reshape(draws, -1, width)
 
     def _pilotless(
-        self,
-        codebook: Codebook,
-        snr_db: float,
-        draws: int,
-        seed: int,
-        way: Literal["told", "blind", "round"],
+        self, codebook: Codebook, snr_db: float, draws: int, seed: int, blind: bool
     ) -> Decoded:
         """The encoder's SNR is some dB off, so that the result holds for any link."""
-        snr, full = float(from_db(snr_db)), self.lengths[-1]
+        snr, full, way = float(from_db(snr_db)), self.lengths[-1], "blind" if blind else "told"
         for rows, noise in self._chunks(draws, full + 1, seed, float(snr_db).hex(), way):
             codes = self.encode(self.features[rows], snr_db + 8 * noise[0, :, -1].real)
             # A codebook ignores the gain's phase, so none is drawn.
-            arrived, blind = noise[..., :full] + snr**0.5 * codes, noise[..., :full].copy()
+            arrived, heard = noise[..., :full] + snr**0.5 * codes, noise[..., :full].copy()
             for column, length in enumerate(self.lengths):
                 used = 1 if self.thrifty and not 1 < length * snr < 20 + 200 / length else draws
-                told = arrived[:used, :, :length].reshape(-1, length)
-                if way == "told":
-                    decision = codebook.decode(told, length)
-                elif way == "round":
-                    decision = codebook.decode_rounds(told, [length], 1.0, snr, MOST_STEADY)
+                if blind:
+                    heard[..., :length] = arrived[..., :length]
+                    decision = codebook.decode(heard[:used].reshape(-1, full))
                 else:
-                    blind[..., :length] = arrived[..., :length]
-                    decision = codebook.decode(blind[:used].reshape(-1, full))
-                chances = decision.chances.reshape(used, len(codes), -1)
-                yield rows, column, chances, decision.headroom.reshape(used, -1)
+                    told = arrived[:used, :, :length].reshape(-1, length)
+                    decision = codebook.decode(told, length)
+                yield rows, column, decision.chances.reshape(used, len(codes), -1)
 
     def _equalised(
         self, decoder: Decoder, snr_db: float, draws: int, seed: int, pilots: int
@@ -126,12 +108,7 @@ class Trial:
                 gain = estimate_gain(variance, sent_pilots, noise[..., -2:-1])
                 faced = variance / pool * pilot_penalty(length, sent_pilots)
                 symbols, snr = equalise(received, gain, faced)
-                chances, headroom = decoder.classify_pooled(
+                chances, _ = decoder.classify_pooled(
                     symbols.reshape(-1, kept), np.repeat(snr.reshape(-1, 1), kept, axis=1)
                 )
-                yield (
-                    rows,
-                    column,
-                    chances.reshape(draws, count, -1),
-                    headroom.reshape(draws, count),
-                )
+                yield rows, column, chances.reshape(draws, count, -1)

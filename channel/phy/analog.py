@@ -45,6 +45,7 @@ class Analog(Phy):
         )
         self._noise_key = stream(self.scenario.seed, self.node.name, "noise")
         self._perfect, self._share = self.node.estimate.is_exact, self.node.scattered_share
+        self._steady_sinr = outfit.is_steady and not self.medium.collides
         # The edge's readings that it has not told yet, and the channel uses that it has for that.
         self._measured, self._sinr_sum, self._credit, self._last_length = 0, 0.0, -1.0, 1
         self._budget_sent: float | None = None
@@ -199,7 +200,7 @@ class Analog(Phy):
         self.exchange.deliver(
             Analog, frame.node, frame.frame, symbols + bytes(unsent * SYMBOL_BYTES), start,
             self._noise_key, gain, noise / mean_snr, pilots, self._perfect, frame.header, asks,
-            cycles, self._share, not frame.window, content,
+            cycles, self._share, not frame.window, self._steady_sinr, content,
         )  # fmt: skip
         return "delivered"
 

@@ -42,6 +42,7 @@ class Sent(NamedTuple):
     fade_cycles: float = 0.0
     scattered_share: float = 0.0
     delimited: bool = True
+    steady: bool = False
     packet: bytes = b""
 
 

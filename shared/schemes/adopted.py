@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from shared.adopted import AdoptedModel, image_statistics, run_padded
+from shared.adopted import AdoptedModel, image_statistics
 from shared.config.schema.node import Node
 from shared.data.camera import Camera
 from shared.schemes.base import Arrivals, Menu, Payload, Received, Scheme, Verdict
@@ -54,7 +54,7 @@ class Adopted(Scheme):
         pixels = np.array(list(map(camera.workload.pixels, images)))
         estimates_db = np.array([grant.snr_estimate_db for grant in grants])
         prenet = self._networks.graph(prenet_file(self._table.in_db))
-        (chances,) = run_padded(prenet, image_statistics(pixels))
+        (chances,) = prenet.padded(image_statistics(pixels))
 
         def take(lengths: Sequence[int]) -> list[Payload]:
             payloads = {}

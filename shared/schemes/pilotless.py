@@ -11,7 +11,7 @@ from shared.signals import SNR_GRID_DB, Floats, Symbols, from_db
 from shared.wire import SYMBOL_BYTES, Segment
 
 MEMORY_FRAMES = 32
-# The edge's idea of a link is never exact, so it takes no more than this share to be steady.
+# Where a link's mean SINR moves, the edge lags behind it, and takes this share at most as known.
 MOST_STEADY = 0.8
 _LOWEST_SNR = float(from_db(SNR_GRID_DB[0]))
 
@@ -78,9 +78,8 @@ class Reader:
     ) -> Decision:
         correlation = np.array([gain_correlation(frame) for frame in frames])
         steady = np.array([1 - frame[0].scattered_share for frame in frames])
-        decision = self._codebook.decode_rounds(
-            received, ends, correlation, means[:, None], MOST_STEADY * steady
-        )
+        known = steady * [1 if frame[0].steady else MOST_STEADY for frame in frames]
+        decision = self._codebook.decode_rounds(received, ends, correlation, means[:, None], known)
         # The mean square of a Gaussian gain, given the frame's own power.
         trust = ends[-1] * means / (1 + ends[-1] * means)
         faded = trust * (trust * decision.snr + (1 + trust) / ends[-1])

@@ -9,7 +9,7 @@ import torch
 from scipy import interpolate, special
 
 from shared.adopted import BATCH, image_statistics
-from shared.bundle import HEADROOM_KNOTS, PSNR_UNIT_DB, Table
+from shared.bundle import PSNR_UNIT_DB, Table
 from shared.pictures import GREY, psnr_db
 from shared.progress import steps
 from shared.schemes.adopted import prenet_file
@@ -126,7 +126,6 @@ def _table(
         clean_accuracy=round(float(clean.mean()), 5),
         snr_db=SNR_GRID_DB.tolist(),
         accuracy={count: page.clip(0, 1).round(5).tolist() for count, page in pages.items()},
-        overconfidence=np.zeros((len(SNR_GRID_DB), len(HEADROOM_KNOTS))).tolist(),
         grey=None if grey is None else round(float(grey), 5),
         spread=round(float(clean.std()), 5),
     )

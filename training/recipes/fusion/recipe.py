@@ -11,7 +11,7 @@ from safetensors.numpy import save
 from torch import Tensor
 
 from shared.arguments import between
-from shared.bundle import BACKBONE, HEAD, HEADROOM_KNOTS, Bundle, Table
+from shared.bundle import BACKBONE, HEAD, Bundle, Table
 from shared.data.datasets import ImageSet
 from shared.data.views import Views
 from shared.errors import InputError
@@ -113,7 +113,6 @@ class Fusion(Recipe):
             clean_accuracy=float(np.mean(guesses == events.labels[held])),
             snr_db=SNR_GRID_DB.tolist(),
             accuracy={0: np.column_stack([*curves.values()]).round(4).tolist()},
-            overconfidence=[[0.0] * len(HEADROOM_KNOTS)] * len(SNR_GRID_DB),
         )
         alone = (summaries[..., :classes].argmax(2) == truths[:, None]).double().mean(0)
         facts = {

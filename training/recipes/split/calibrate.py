@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from shared import webp
-from shared.bundle import HEADROOM_KNOTS, Table
+from shared.bundle import Table
 from shared.label_code import LabelCode
 from shared.pictures import psnr_db
 from shared.progress import steps
@@ -186,5 +186,4 @@ def tabulate(link: Link, code: LabelCode, calibration: Calibration, clean_accura
         snr_db=SNR_GRID_DB.tolist(),
         accuracy={0: np.round(known, 4).tolist()},
         blind=np.round(blind, 4).tolist(),
-        overconfidence=np.zeros((len(SNR_GRID_DB), len(HEADROOM_KNOTS))).tolist(),
     )
