@@ -82,7 +82,7 @@ def _placed(network: nn.Module, device: torch.device) -> nn.Module:
     """A copy that is ready to infer. On a CPU, oneDNN does its linear layers in 2/3 of the time."""
     network = copy.deepcopy(network).eval().requires_grad_(False)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    if device.type == "cpu" and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+    if device.type == "cpu" and torch.backends.mkldnn.is_available():
         for layer in network.modules():
             if type(layer) is nn.Linear and layer.bias is not None:
                 weights = (each.to_mkldnn() for each in (layer.weight, layer.bias))
