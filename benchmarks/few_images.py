@@ -26,25 +26,31 @@ from training.features import extract_features
 from training.pipeline import open_work, train
 from training.recipes.compact import FROZEN, TUNED, Compact
 
-SHARE_OF_DAYS = 0.25
+SHARE_ASIDE = 0.25
 IMAGES_PER_CLASS = (25, 100)
 
 
-def link(files: list[Path], folder: Path) -> str:
-    """A folder of class folders, of links to `files`."""
+def link(files: list[Path], folder: Path, depth: int = 2) -> str:
+    """A folder of class folders, of links that keep the last `depth` parts of `files`' paths."""
     for file in files:
-        (path := folder / file.parent.name / file.name).parent.mkdir(parents=True, exist_ok=True)
+        (path := folder.joinpath(*file.parts[-depth:])).parent.mkdir(parents=True, exist_ok=True)
         if not path.exists():
             path.symlink_to(file.resolve())
     return str(folder)
 
 
 def add_trap(parser: argparse.ArgumentParser, draws: list[int]) -> None:
-    """The options of `trap_draws`. Training was designed on draws 0 to 4, which flatter it."""
-    add, seed = parser.add_argument, between(int, 0, 99)
+    """The options of `trap_draws`. Training was designed on draws 0 to 9."""
+    add, seed = parser.add_argument, between(int, 0, 9999)
     add("--camera-trap", type=Path, required=True, help="one camera's frames, in class folders")
     add("--days", type=Path, required=True, help="a CSV file with each frame's file and day")
     add("--draws", type=seed, nargs="*", default=draws, help=f"of days (default: {draws})")
+
+
+def set_aside(scenes: Any, draw: int) -> Any:
+    """Whether a draw sets each image aside, given its day or object in `scenes`, `[images]`."""
+    order = np.random.default_rng(draw).permutation(np.unique(scenes))
+    return np.isin(scenes, order[: round(SHARE_ASIDE * len(order))])
 
 
 def trap_draws(arguments: argparse.Namespace) -> Iterator[tuple[Path, str, str]]:
@@ -52,8 +58,7 @@ def trap_draws(arguments: argparse.Namespace) -> Iterator[tuple[Path, str, str]]
     days = pandas.read_csv(arguments.days).set_index("file").day
     frames = sorted(arguments.camera_trap.glob("*/*"))
     for draw in arguments.draws:
-        order = np.random.default_rng(draw).permutation(np.unique(days))
-        aside = set(days.index[days.isin(order[: round(SHARE_OF_DAYS * len(order))])])
+        aside = set(days.index[set_aside(days, draw)])
         folder = arguments.work / f"camera_trap-{draw}"
         rest = link([file for file in frames if file.name not in aside], folder / "rest")
         yield folder, rest, link([file for file in frames if file.name in aside], folder / "aside")
@@ -97,6 +102,9 @@ def by_default(folder: Path, data: str, test: str) -> dict[str, Any]:
         "claimed": held["accuracy"],
         "claimed_low": held["accuracy_interval"][0],
         "claimed_high": held["accuracy_interval"][1],
+        "batch_images": held["batch_images"],
+        "batch_low": held["batch_interval"][0],
+        "batch_high": held["batch_interval"][1],
         "test_images": len(images),
         "chose": chosen,
         "default": accuracy,
@@ -119,7 +127,7 @@ def passed_over(folder: Path, data: str, test: str) -> dict[str, Any]:
 
 def main() -> None:
     parser = command_parser("benchmarks.few_images", __doc__)
-    add_trap(parser, [5, 6, 7, 8, 9])
+    add_trap(parser, [10, 11, 12, 13, 14])
     add = parser.add_argument
     add("--stl10", type=Path, required=True, help="STL-10, as train/ and test/ of class folders")
     add(

@@ -47,17 +47,25 @@ def independent_trials(hits: ArrayLike, frames: ArrayLike) -> float:
 
 
 def mean_interval(
-    right: Floats, draws: int, groups: NDArray[np.int64] | None = None
+    right: Floats, draws: int, groups: NDArray[np.int64] | None = None, batch: float = math.inf
 ) -> tuple[float, float, float]:
     """Accuracy and its interval, from each image's share of right answers in `draws` frames.
 
-    Related images share an id in `groups`, which is `[images]` like `right`.
+    Related images share an id in `groups`, which is `[images]` like `right`. The interval is for
+    the long run, or else for the score on a `batch` of new images, in new groups. That one holds
+    each score that a pooled two-sample score test would not tell from `right`.
     """
     accuracy, spread = float(right.mean(dtype=float)), float(right.var(dtype=float))
     trials = len(right) * effective_trials(accuracy, spread, 1, draws)
     if groups is not None and (sizes := np.bincount(groups)).max() > 1:
         trials = min(trials, independent_trials(np.bincount(groups, right) * draws, sizes * draws))
-    return accuracy, *wilson_interval(accuracy, trials)
+    # The test bounds the mean of both sets together, from which the batch's own score follows.
+    ratio = len(right) / batch
+    low, high = (
+        pooled + (pooled - accuracy) * ratio
+        for pooled in wilson_interval(accuracy, trials * (1 + ratio))
+    )
+    return accuracy, max(0.0, low), min(1.0, high)
 
 
 def value_interval(values: Floats, groups: NDArray[np.int64]) -> tuple[float, float, float]:

@@ -142,6 +142,11 @@ def test_a_rare_class_is_learnt_and_shown_beside_guessing(tmp_path):
     assert held["commonest_class_accuracy"] == 255 / 262
     assert bundle.table.images == 262
     assert "Always guessing a scores 97.3%.\nRecall by class: " in describe(bundle)
+    (low, high), (least, most) = held["accuracy_interval"], held["batch_interval"]
+    assert least < low < high <= most
+    assert "new images" not in describe(bundle)
+    held["groups"] = 20
+    assert f"so 62 new images may score from {least:.1%} to {most:.1%}." in describe(bundle)
 
 
 def test_only_rare_classes_are_repeated():

@@ -110,6 +110,20 @@ def test_an_interval_over_groups_covers_the_truth_where_one_over_frames_does_not
     assert over_frames < 0.6
 
 
+@pytest.mark.parametrize(("groups", "accuracy"), [(20, 0.85), (20, 0.97), (100, 0.7)])
+def test_only_a_batchs_interval_allows_for_the_luck_of_new_groups(groups, accuracy):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(400):
+        ids = np.repeat(np.arange(groups + groups // 4), rng.integers(10, 70, groups + groups // 4))
+        chances = rng.beta(2 * accuracy, 2 * (1 - accuracy), ids.max() + 1)
+        right, old = (rng.random(len(ids)) < chances[ids]).astype(float), ids < groups
+        bounds = [mean_interval(right[old], 1, ids[old], n)[1:] for n in (np.inf, np.sum(~old))]
+        covered.append([low <= right[~old].mean() <= high for low, high in bounds])
+    long_run, batch = np.mean(covered, axis=0)
+    assert long_run < 0.8
+    assert 0.93 <= batch < 0.995
+
+
 def test_groups_of_one_leave_an_interval_as_it_was():
     right = np.random.default_rng(0).binomial(4, 0.8, 300) / 4
     assert mean_interval(right, 4, np.arange(300)) == mean_interval(right, 4)

@@ -14,10 +14,9 @@ from shared.data.groups import SAMPLE, Grouping, find_groups, share_of_near_copi
 from shared.data.layouts import find_splits
 from shared.errors import InputError
 from shared.images import Pixels, prepare
-from training.splitting import deal, split
+from training.splitting import other_folds, split
 
 MAX_CLASSES = 200
-FOLDS = 5
 # Fewer independent images than this calibrate poorly, so every image gets a turn at being held out.
 ENOUGH_GROUPS = 500
 # More training images than this are tuned on once: there is no time, or need, to try other ways.
@@ -104,11 +103,10 @@ def read_corpus(
             f"{data}: too few different images to hold any out. Give at least 5 for each class, "
             "from different scenes."
         )
-    folds = [validation]
     few = len(np.unique(grouping.ids[validation])) < ENOUGH_GROUPS and len(train) <= FEW_IMAGES
+    folds = [validation]
     if few and not images.calibration_images:
-        others = deal(labels, grouping.ids, train, [1 / (FOLDS - 1)] * (FOLDS - 1), seed)
-        folds += [fold for fold in others if len(fold)]
+        folds += other_folds(labels, grouping.ids, train, seed)
     if images.calibration_images:
         _refuse_leak(data, "validation", pixels[train], pixels[validation])
     if images.has_test_split and images.may_be_related:

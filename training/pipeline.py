@@ -65,6 +65,8 @@ def _verdict(product: Product) -> dict[str, Any] | None:
         "groups": len(np.unique(groups)),
         "accuracy": accuracy,
         "accuracy_interval": interval,
+        "batch_images": len(corpus.validation),
+        "batch_interval": mean_interval(right, 1, groups, len(corpus.validation))[1:],
     } | class_figures(
         corpus.classes, np.bincount(labels, right, count), np.bincount(labels, None, count)
     )

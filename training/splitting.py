@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 VALIDATION_SHARE, TEST_SHARE = 0.2, 0.15
 MAX_HELD_OUT = 3000
+FOLDS = 5
 
 Indices = NDArray[np.int64]
 
@@ -32,6 +33,12 @@ def split(
         validation.append(members[:count])
         train.append(members[count + round(len(members) * tested) :])
     return np.sort(np.concatenate(train)), np.sort(np.concatenate(validation))
+
+
+def other_folds(labels: Indices, groups: Indices, train: Indices, seed: int) -> list[Indices]:
+    """The parts of `train` to hold out in turn, after the validation part."""
+    parts = deal(labels, groups, train, [1 / (FOLDS - 1)] * (FOLDS - 1), seed)
+    return [part for part in parts if len(part)]
 
 
 def deal(

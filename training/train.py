@@ -65,6 +65,12 @@ def describe(bundle: Bundle) -> str:
         describe_classes(held),
         describe_table(bundle),
     ]
+    if held["groups"] < held["images"]:
+        low, high = held["batch_interval"]
+        lines[0] += (
+            f"\nThat is for the long run. Scenes differ, so {held['batch_images']:,} new images "
+            f"may score from {low:.1%} to {high:.1%}."
+        )
     return "\n".join(lines)
 
 

@@ -1,0 +1,130 @@
+"""Measure the bias of training's claim, and how often its intervals cover, over many draws.
+
+Each draw sets a quarter of a set's scenes aside: days of a camera trap, or objects of ETH-80. The
+rest are grouped, split and cross-fitted as in training. The backbone is frozen, so that its
+features are computed once and a draw takes seconds.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas
+import torch
+from torch import Tensor
+
+from benchmarks.bench import add_folders, write_table
+from benchmarks.few_images import link, set_aside
+from shared.arguments import between, command_parser
+from shared.data.datasets import FolderSet, ImageSet
+from shared.data.groups import find_groups
+from shared.data.layouts import Listing
+from shared.errors import run_command
+from shared.images import Glance
+from shared.statistics import mean_interval
+from training.backbones import load_backbone
+from training.corpus import Corpus, Indices, read_corpus
+from training.head import choose, fit_heads
+from training.recipes.compact import FROZEN
+from training.splitting import other_folds, split
+
+# Later than any draw that training or its intervals were designed on.
+FIRST_DRAW = 200
+# Of ETH-80's 41 views of an object, neighbours add time and little else.
+VIEW_STEP = 5
+
+
+class Subset(FolderSet):
+    """Some of a set's images, as grouping sees them. `glances` are those of the whole set."""
+
+    def __init__(self, images: ImageSet, glances: list[Glance], kept: Indices) -> None:
+        names, places = [images.names[i] for i in kept], [images.place(i) for i in kept]
+        classes = [images.classes[label] for label in images.labels[kept]]
+        super().__init__(Path(), Listing(names, classes, places, []), has_test_split=False)
+        self._glances = [glances[i] for i in kept]
+
+    def glance(self, index: int) -> Glance:
+        return self._glances[index]
+
+
+def frozen_features(corpus: Corpus) -> Tensor:
+    """Every image's features, `[images, channels]`."""
+    backbone = load_backbone(FROZEN.backbone, FROZEN.resolution, 3, None, True).eval()
+    with torch.no_grad():
+        return torch.cat([backbone(batch) for batch in torch.from_numpy(corpus.pixels).split(16)])
+
+
+def check_claim(
+    corpus: Corpus, features: Tensor, glances: list[Glance], aside: Any
+) -> dict[str, float]:
+    """What training claims without the images for which `aside` is true, and scores on them."""
+    rest, labels = np.flatnonzero(~aside), torch.from_numpy(corpus.labels)
+    groups = np.full(len(labels), -1)
+    groups[rest] = find_groups(Subset(corpus.images, glances, rest), corpus.digests[rest]).ids
+    train, validation = split(corpus.labels, groups, rest, True, 0)
+    folds = [validation, *other_folds(corpus.labels, groups, train, 0)]
+    held = np.concatenate(folds)
+
+    def answer(images: Indices) -> Tensor:
+        taught = np.setdiff1d(held, images)
+        heads = fit_heads(features[taught], labels[taught], len(corpus.classes))
+        return torch.stack([head(features[images]) for head in heads])
+
+    choice = choose(torch.cat([answer(fold) for fold in folds], dim=1), labels[held])
+    right = np.asarray(choice.logits.argmax(1) == labels[held]).astype(float)
+    guesses = answer(np.flatnonzero(aside))[choice.penalty].argmax(1)
+    scored = float((guesses == labels[aside]).float().mean())
+    row = {"claimed": right.mean(), "scored": scored}
+    for name, batch in (("long_run", np.inf), ("batch", len(validation))):
+        _, low, high = mean_interval(right, 1, groups[held], batch)
+        row |= {
+            f"{name}_width": high - low,
+            f"{name}_covers": low <= scored <= high,
+            f"{name}_flatters": scored < low,
+        }
+    return row
+
+
+def summarise(case: str, corpus: Corpus, scenes: Any, draws: int) -> dict[str, Any]:
+    """Means over the draws, and how the claim's error scatters."""
+    features, seeds = frozen_features(corpus), range(FIRST_DRAW, FIRST_DRAW + draws)
+    glances = [corpus.images.glance(index) for index in range(len(features))]
+    table = pandas.DataFrame(
+        check_claim(corpus, features, glances, set_aside(scenes, seed)) for seed in seeds
+    )
+    errors = table.claimed - table.scored
+    fives = np.random.default_rng(0).choice(errors, (100_000, 5)).mean(1)
+    return {
+        "case": case,
+        "draws": draws,
+        "bias": errors.mean(),
+        "bias_standard_error": errors.sem(),
+        "error_deviation": errors.std(),
+        "score_deviation": table.scored.std(),
+        "five_draws_within_3_points": np.mean(abs(fives) <= 0.03),
+        **table.mean(),
+    }
+
+
+def main() -> None:
+    parser = command_parser("benchmarks.claims", __doc__)
+    add = parser.add_argument
+    add("--camera-trap", required=True, help="one camera's frames, in class folders")
+    add("--days", type=Path, required=True, help="a CSV file with each frame's file and day")
+    add("--eth80", type=Path, required=True, help="ETH-80, as CLASS/OBJECT/VIEW")
+    add("--draws", type=between(int, 2, 10_000), default=100, help="how many (default: 100)")
+    add_folders(parser)
+    given = parser.parse_args()
+    views = link(sorted(given.eth80.glob("*/*/*"))[::VIEW_STEP], given.work / "eth80", 3)
+    trap, eth80 = (read_corpus(data, FROZEN.resolution, 0) for data in (given.camera_trap, views))
+    days = pandas.read_csv(given.days).set_index("file").day[[Path(n).name for n in trap.names]]
+    objects = [str(Path(name).parent) for name in eth80.names]
+    rows = [
+        summarise("camera_trap", trap, days, given.draws),
+        summarise("eth80", eth80, objects, given.draws),
+    ]
+    write_table(given.out / "claims.csv", rows)
+
+
+if __name__ == "__main__":
+    run_command(main)
