@@ -41,7 +41,7 @@ class Subset(FolderSet):
         names, places = [images.names[i] for i in kept], [images.place(i) for i in kept]
         classes = [images.classes[label] for label in images.labels[kept]]
         super().__init__(Path(), Listing(names, classes, places, []), has_test_split=False)
-        self._glances = [glances[i] for i in kept]
+        self._glances: list[Glance] = [glances[i] for i in kept]
 
     def glance(self, index: int) -> Glance:
         return self._glances[index]

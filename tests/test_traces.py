@@ -110,6 +110,8 @@ def test_columns_by_number_keep_every_row(read, text):
         ("NaN\n5\n7\n", None, [99, 5, 7]),
         ("Drive,\n,\ncqi,snr\n,\n1,5\n,\n\n2,7\n,\n,\n", "snr", [99, 5, 99, 7]),
         ("Drive,\n,\n1,5\n2,7\n", 2, [5, 7]),
+        ("site,snr\nmast1,5\nmast1,\nmast1,7\n", "snr", [5, 99, 7]),
+        ("5;\n6;\n7;\n", None, [5, 6, 7]),
         ("1\t5\n\t\n2\t7\n", 2, [5, 99, 7]),
         ("snr\r\r\n5\r\r\n6\r\r\n7\r\r\n", None, [5, 6, 7]),
         ("5\n\n6\n\n7", None, [5, 6, 7]),
@@ -275,8 +277,8 @@ def test_records_match_the_file(tmp_path):
         ("time,snr\n01/02/2020,3\n02/02/2020,3\n", TIMED, "day or the month first"),
         ("time_ms;snr\n0;3\n1.000;3\n2.500;3\n", NUMBERED, "line 3.*thousands"),
         ("time,snr\n0,1\n1,2\n2,3\n0,4\n1,5\n2,6\n", TIMED, "line 5.*split the log"),
-        ("time,snr\n0,high\n1,2\n2,3\n", TIMED, "line 2 may be data"),
-        ("snr\nERR\n5\n6\n", PERIODIC, "line 2 may be data"),
+        ("time,snr\n0,high\n1,2\n2,3\n", TIMED, "line 2.*not a number"),
+        ("snr\nERR\n5\n6\n", PERIODIC, "line 2.*not a number"),
         ('time,note,snr\n0,"a\nb",1\n1,,2\n2,,x\n3,,4\n', TIMED, "line 5.*not a number"),
         ('{"time": 0, "up": {"snr": 1}, "down": {"snr": 2}}', TIMED, "2 columns.*up.snr, down.snr"),
         ('{"time": 0, "snr": 1}\n{"time": 1, "sn', TIMED, "line 2: not valid JSON"),
@@ -299,6 +301,7 @@ def test_records_match_the_file(tmp_path):
         ("0,5\n1,6,5\n2,7\n", NUMBERED, "line 2 has 3 cells"),
         ("# Drive log\n0;5\n1;6\n", {"column": "snr", **PERIODIC}, "no column 'snr'"),
         ("cqi,snr\n1,5\n2,6\n3,7\nEnd\n", {"column": "snr", **PERIODIC}, "line 5.*no row"),
+        ("cqi,snr\n1,5\nLap 2\n2,6\n3,7", {"column": "snr", **PERIODIC}, "line 3.*no row"),
         ("", PERIODIC, "empty"),
     ],
 )
@@ -392,6 +395,14 @@ def test_steps_that_may_be_milliseconds_need_time_unit():
     with pytest.raises(InputError, match="time_unit"):
         case("millis_named_time")
     assert values(case("millis_named_time", time_unit="ms"), 1, 1.5, 2, 2.5) == [6.5, -3, 11, 2.5]
+
+
+def test_a_run_says_how_it_read_times_that_may_be_milliseconds(read):
+    rows = "\n0,1\n20,2\n40,3\n"
+    note = read(f"time,snr{rows}", **NUMBERED).describe(1)
+    assert "read as usually 20 s apart. If that is wrong, give time_unit." in note
+    assert "usually 0.02 s apart" in read(f"time_ms,snr{rows}", **NUMBERED).describe(1)
+    assert "time_unit" not in read(f"time,snr{rows}", time_unit="ms", **NUMBERED).describe(1)
 
 
 def test_the_frames_of_lost_rows_are_lost():

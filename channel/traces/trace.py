@@ -77,10 +77,14 @@ class Trace:
         if not len(times := times[timed]):
             raise InputError(f"column '{times.name}' holds no times.")
         time_s = read_times(times, self._spec.time_unit, self._spec.time_format)
+        step_s = float(np.median(steps_s)) if len(steps_s := np.diff(np.unique(time_s))) else 0
+        # Nothing in a log of 0, 20, 40 tells seconds from milliseconds, but its owner can.
+        if step_s and not self._spec.time_unit and parse_number(times.iloc[0]) is not None:
+            advice = "If that is wrong, give time_unit."
+            self._notes.append(f"Its times are read as usually {step_s:.6g} s apart. {advice}")
         order = -1 if time_s[-1] < time_s[0] else 1  # newest first
         if (late_s := np.maximum.accumulate(order * time_s) - order * time_s).any():
-            most_s = max(CORRECTION_S, GAP_STEPS * float(np.median(np.diff(np.unique(time_s)))))
-            far = late_s > min(most_s, float(np.ptp(time_s)) / 2)
+            far = late_s > min(max(CORRECTION_S, GAP_STEPS * step_s), float(np.ptp(time_s)) / 2)
             refuse(times, far, "is much earlier than a row above. Sort by time, or split the log.")
             step = f"by up to {late_s.max():.6g} s, first on line {times.index[late_s > 0][0]}"
             self._notes.append(f"The clock steps back {step}, so the rows are sorted.")
