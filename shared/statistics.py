@@ -65,7 +65,7 @@ def mean_interval(
         pooled + (pooled - accuracy) * ratio
         for pooled in wilson_interval(accuracy, trials * (1 + ratio))
     )
-    return accuracy, max(0.0, low), min(1.0, high)
+    return accuracy, float(np.clip(low, 0, accuracy)), float(np.clip(high, accuracy, 1))
 
 
 def value_interval(values: Floats, groups: NDArray[np.int64]) -> tuple[float, float, float]:
