@@ -1,7 +1,7 @@
 """Tasks score the edge's outputs against the truth."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from shared.data.workload import Workload
 from shared.errors import InputError
 from shared.images import Pixels
+from shared.memo import Memo, digest
 from shared.pictures import GREY, psnr_db, ssim
 from shared.records.columns import Frames
 from shared.schemes.base import Scheme, Verdict
@@ -60,8 +61,8 @@ class Picture(Task):
         shape = (manifest.image_size, manifest.image_size, manifest.image_channels)
         self._grey = np.full(shape, GREY, np.uint8)
         self._truth = lru_cache(CACHE_BYTES // (self._grey.size + 512))(workload.pixels)
-        # By the image and the picture's bytes, since a long run repeats both.
-        self._scores: dict[tuple[int, bytes], tuple[float, float]] = {}
+        # By the image and the picture, since a long run repeats both.
+        self._scores: Memo[tuple[int, bytes], tuple[float, float]] = Memo(CACHE_BYTES // 4)
 
     def score(
         self, images: list[int], verdicts: Sequence[Verdict], schemes: list[Scheme]
@@ -72,13 +73,15 @@ class Picture(Task):
             for place, (verdict, scheme) in enumerate(zip(verdicts, schemes, strict=True))
             if verdict.picture is not None or (scheme.gives_pictures and verdict.prediction is None)
         }
-        known, keys = self._scores, [(images[place], p.tobytes()) for place, p in shown.items()]
-        if len(known) * (self._grey.size + 512) > CACHE_BYTES:
-            known.clear()
-        if new := {k: p for k, p in zip(keys, shown.values(), strict=True) if k not in known}:
-            pair = np.array([self._truth(image) for image, _ in new]), np.array([*new.values()])
-            known.update(zip(new, zip(psnr_db(*pair), ssim(*pair), strict=True), strict=True))
-        scores[:, list(shown)] = np.reshape([known[key] for key in keys], (-1, 2)).T
+        pictures = list(shown.values())
+        keys = [(images[place], digest(picture)) for place, picture in shown.items()]
+
+        def compare(rows: list[int]) -> Iterable[tuple[float, float]]:
+            truths = np.array([self._truth(keys[row][0]) for row in rows])
+            pair = truths, np.array([pictures[row] for row in rows])
+            return zip(psnr_db(*pair), ssim(*pair), strict=True)
+
+        scores[:, list(shown)] = np.reshape(self._scores.each(keys, compare), (-1, 2)).T
         return {"psnr_db": scores[0], "ssim": scores[1]}
 
     def _shown(self, verdict: Verdict, scheme: Scheme) -> Pixels:

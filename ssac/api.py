@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import pandas
 
 from shared.config.scenario_file import load_scenario
-from shared.config.schema.scenario import Scenario
-from shared.errors import InputError, RunError
+from shared.config.schema.scenario import Scenario as Scenario
+from shared.errors import InputError as InputError
+from shared.errors import RunError
 from shared.plugins import Plugins, PluginSource, plugin_file
 from shared.records import folder as records
 from shared.records import verdict
@@ -19,25 +20,13 @@ from ssac.launch.caller import undisturbed
 from ssac.launch.launcher import Launcher
 from ssac.launch.preflight import preflight
 from ssac.report.run_report import write_report
-from ssac.study.tables import Tables as Sweep
+from ssac.study.tables import Tables
 from ssac.sweeping import run_study
 
 if TYPE_CHECKING:
     from training.adopt.pipeline import Modules
 
-__all__ = [
-    "InputError",
-    "Run",
-    "RunError",
-    "Scenario",
-    "Sweep",
-    "adopt",
-    "load",
-    "open_run",
-    "run",
-    "sweep",
-]
-
+Sweep = Tables
 Source = str | Path | Mapping[str, Any] | Scenario
 
 

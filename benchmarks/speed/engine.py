@@ -69,7 +69,7 @@ def split(setting: Setting) -> Iterator[Ratio]:
 
     def alone_s(batch: int, frames: int, pictures: int) -> float:
         began = time.perf_counter()
-        with patch.dict(edge.BATCHES, cpu=batch), patch.object(edge, "KEPT_LOGITS", 0):
+        with patch.dict(edge.BATCHES, cpu=batch), patch.object(networks.logits, "most_bytes", 0):
             side_by_side(model.features, pixels[:frames])
             maps = side_by_side(lambda one: model.codec(one[None], snr_db)[0][0], pixels[:pictures])
             networks.classify(networks.rebuild(np.array(maps), snrs[:pictures]))

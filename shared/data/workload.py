@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from shared.data.groups import Grouping
 
 # An image's crops are asked for close together, as are its class and its picture code.
-RECENT_IMAGES = 256
+RECENT_IMAGES, RECENT_PIXELS = 256, 2**22
 
 
 class Workload:
@@ -61,7 +61,8 @@ class Workload:
             self.notes.append(f"{skipped:,} training and calibration {noun} are left out.")
         self.labels: NDArray[np.int64] = labels[self._kept]
         self.fingerprint = checksum(digests[self._events].tobytes() + self.labels.tobytes())[:16]
-        self._recent = lru_cache(RECENT_IMAGES)(self._prepare)
+        room = max(8, RECENT_PIXELS // self.bundle.manifest.image_size**2)
+        self._recent = lru_cache(min(room, RECENT_IMAGES))(self._prepare)
 
     def __len__(self) -> int:
         return len(self._kept)

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable
 from functools import partial
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from shared.bundle import DECODER, Bundle
 from shared.errors import InputError
 from shared.images import Pixels
 from shared.machine import side_by_side
+from shared.memo import Memo, digest
 from shared.networks.classifiers import EdgeClassifier
 from shared.networks.split import PictureDecoder, to_unit
 from shared.signals import Floats
@@ -23,7 +23,7 @@ from shared.split.calibration import EDGE
 # Kernels round differently for each shape, so every batch is padded to this many pictures.
 BATCHES = {"cpu": 8, "cuda": 64}
 # The runs of a study meet the same noise, and so send many of the same pictures.
-KEPT_LOGITS = 2**20
+KEPT_BYTES = 2**24
 
 
 class EdgeNetworks:
@@ -31,7 +31,7 @@ class EdgeNetworks:
 
     def __init__(self, decoder: nn.Module, classifier: nn.Module, device: torch.device) -> None:
         self._device = device
-        self._logits: dict[bytes, Floats] = {}
+        self.logits: Memo[bytes, Floats] = Memo(KEPT_BYTES)
         self._decoder, self._classifier = _placed(decoder, device), _placed(classifier, device)
 
     def with_decoder(self, decoder: nn.Module) -> "EdgeNetworks":
@@ -52,15 +52,11 @@ class EdgeNetworks:
 
     def classify(self, pictures: Pixels) -> Floats:
         """Logits `[frames, classes]`."""
-        kept = self._logits
-        keys = [blake2b(picture.tobytes(), digest_size=16).digest() for picture in pictures]
-        if kept and len(kept) * (len(next(iter(kept.values()))) + 16) > KEPT_LOGITS:
-            kept.clear()
-        if new := {key: row for row, key in enumerate(keys) if key not in kept}:
-            unseen = pictures[list(new.values())]
-            logits = self._batched(lambda pixels: self._classifier(to_unit(pixels)), unseen)
-            kept.update(zip(new, logits, strict=True))
-        return np.array([kept[key] for key in keys])
+
+        def judge(rows: list[int]) -> Floats:
+            return self._batched(lambda pixels: self._classifier(to_unit(pixels)), pictures[rows])
+
+        return np.array(self.logits.each(list(map(digest, pictures)), judge))
 
     # By default cuDNN rounds to 10 bits, and may sum in an order that changes from run to run.
     @torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
