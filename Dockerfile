@@ -4,7 +4,7 @@ FROM python:3.11-slim
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" "torch>=2.13"
 
-# For instance [digital], for the real LDPC decoder.
+# For instance [train], for cifar10-split, or [digital], for the real LDPC decoder.
 ARG EXTRAS=
 COPY . /opt/source
 RUN pip install --no-cache-dir "/opt/source$EXTRAS" \

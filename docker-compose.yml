@@ -2,6 +2,7 @@
 # SCENARIO=jammer.yaml ARGS=--fast docker compose up     runs another shipped scenario
 # INPUTS=./site SCENARIO=site.yaml docker compose up     runs your own, with the files beside it
 # ARGS="--plugin mine.py" docker compose up              gives all services a plugin from INPUTS
+# EXTRAS=[train] docker compose up                       adds an extra, as cifar10-split needs
 # Records appear in a new folder under ./runs.
 
 x-service: &service
@@ -25,7 +26,10 @@ x-recording: &recording
 services:
   # The only step that runs as root, because it must make a folder in ./runs, whoever owns that.
   setup:
-    build: .
+    build:
+      context: .
+      args:
+        EXTRAS: ${EXTRAS:-}
     image: ssac-sim
     pull_policy: build
     user: root

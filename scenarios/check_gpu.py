@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from shared.arguments import command_parser
-from shared.errors import InputError, run_command
+from shared.errors import InputError, need_extra, run_command
 
 
 def main() -> int:
@@ -18,6 +18,7 @@ def main() -> int:
 
     if choose_device("auto").type != "cuda":
         raise InputError(f"PyTorch {torch.__version__} finds no CUDA device to check.")
+    need_extra("train", "The check", "timm", "onnx", "onnxscript")
     from ssac.gpu_check import check
 
     print(f"{torch.cuda.get_device_name()}, with PyTorch {torch.__version__}", flush=True)

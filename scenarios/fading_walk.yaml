@@ -2,6 +2,7 @@ description: Does the compression rate follow a fading link, and does accuracy h
 model: fashion-split
 seed: 1
 duration_s: 30
+keep_pictures: 300
 policy: {kind: pssg, target_accuracy: 0.90}
 estimate: {age_s: 0.002, error_db: 1}
 nodes:

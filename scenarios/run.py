@@ -18,7 +18,7 @@ from shared.plugins import Plugins, add_plugin_argument, plugin_file
 from shared.records import folder as records
 from shared.records.verdict import describe
 from ssac.launch.launcher import Launcher
-from ssac.launch.preflight import preflight
+from ssac.launch.preflight import check_fully, preflight
 
 
 def main() -> int:
@@ -38,9 +38,9 @@ def main() -> int:
     scenario = scenario_from_arguments(arguments)
     plugin_files = [plugin_file(source) for source in arguments.plugin]
     try:
-        checked = preflight(scenario, Plugins(plugin_files))
+        checked = preflight(scenario, plugins := Plugins(plugin_files))
         if arguments.check:
-            checked.camera.workload.images.verify(decode=True)
+            check_fully(checked, plugins)
     except InputError as error:
         raise InputError(f"{arguments.scenario}: {error}") from None
     if arguments.check:

@@ -1,6 +1,7 @@
 """Errors that a user can act on, and the way a command reports them."""
 
 import difflib
+import importlib.util
 import io
 import os
 import sys
@@ -27,6 +28,12 @@ def blaming(key: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{key}: {error}") from None
+
+
+def need_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Refuse a job before it starts, if modules that come with one of the extras are absent."""
+    if absent := [name for name in modules if importlib.util.find_spec(name) is None]:
+        raise InputError(f"{purpose} needs {' and '.join(absent)}. Install the '{extra}' extra.")
 
 
 def printable(text: str) -> str:

@@ -10,6 +10,7 @@ import ssac
 from channel.energy import Power
 from shared.bundle import BACKBONE, MODELS, Bundle, shipped_models
 from shared.config.schema.hardware import YEAR_S
+from shared.data import datasets
 from shared.data.camera import Camera
 from shared.data.workload import Workload
 from shared.errors import InputError
@@ -55,6 +56,25 @@ def test_a_model_that_does_not_fit_is_refused_with_the_limit(hardware, model, me
     data = write_fashion_folder(tmp_path, Bundle(model).classes[1:3], [2, 2])
     with pytest.raises(InputError, match=message):
         check(hardware, model=model, data=str(data))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"nodes.a.hardware": "stm32u575"}, "does not fit"),
+        ({"nodes.a.hardware": "mcu", "data": "fashion"}, "does not fit"),
+        ({"scheme": "jpeg", "policy": "table"}, "sizes its own frames"),
+        ({"nodes.a.link": {"kind": "trace", "path": "gone.csv", "sample_period_s": 1}}, "gone.csv"),
+        ({"nodes.a.hardware": "mcu", "scheme": "webp"}, "would download cifar10"),
+    ],
+)
+def test_only_a_sound_scenario_starts_a_download(changes, message, monkeypatch):
+    def download(name, split):
+        raise InputError(f"would download {name}")
+
+    monkeypatch.setattr(datasets, "_download", download)
+    with pytest.raises(InputError, match=message):
+        preflight(ssac.load(one_node(model="cifar10"), changes), Plugins())
 
 
 def test_only_what_the_scheme_runs_must_fit():

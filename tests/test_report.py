@@ -13,7 +13,7 @@ import ssac
 from shared.bundle import MODELS
 from ssac.report import digest, gallery
 from ssac.report.run_report import write_report
-from tests.helpers import command, one_node, wait_until, write_fashion_folder
+from tests.helpers import command, fashion_camera, one_node, wait_until, write_fashion_folder
 
 NODE = "=1+1</script><img src=x onerror=alert(1)>"
 CLASSES = ["@SUM(A1)", "<b>NA"]
@@ -165,15 +165,42 @@ def test_kept_pictures_stand_beside_what_was_seen(tmp_path):
         files = (io.BytesIO(base64.b64decode(frame[k].split(",")[1])) for k in ("seen", "arrived"))
         seen, arrived = (Image.open(file).convert("L").tobytes() for file in files)
         error = sum((a - b) ** 2 for a, b in zip(seen, arrived, strict=True)) / len(seen)
-        psnr_db = float(re.search("PSNR (.*) dB", frame["caption"][2])[1])
+        psnr_db = float(re.search("PSNR (.*) dB", frame["caption"][3])[1])
         assert error == pytest.approx(255**2 / 10 ** (psnr_db / 10), rel=0.02)
     assert f"{run.summary['mean_psnr_db']:.2f} dB" in (tmp_path / "report.html").read_text()
+
+
+def test_an_event_counts_once_and_a_camera_shows_its_own_view(tmp_path):
+    node = {"count": 2, "views": ["4", "1"]}
+    run = ssac.run(one_node(-3, 4, node=node, model="fashion-views", fusion="turns"), out=tmp_path)
+    data = data_of(tmp_path / "report.html")
+    events = run.frames.drop_duplicates("event")
+    named = events.label.isin(classes := data["confusion"]["classes"]) & events.prediction.isin(
+        classes
+    )
+    assert sum(map(sum, data["confusion"]["counts"])) == named.sum()
+    frame = next(node for node in data["nodes"] if node["name"] == "a-1")["gallery"][0]
+    seen = Image.open(io.BytesIO(base64.b64decode(frame["seen"].split(",")[1]))).convert("L")
+    workload = fashion_camera("fashion-views").workload
+    whole = workload.pixels(workload.names.index(frame["caption"][-1].removeprefix("image ")))
+    assert seen.tobytes() == whole[14:, 14:].tobytes()
+
+
+def test_a_crowded_gallery_favours_the_nodes_that_missed(tmp_path, monkeypatch):
+    monkeypatch.setattr(gallery, "MOST_FRAMES", 40)
+    scenario = one_node(-6, node={"count": 10}, policy={"kind": "fixed", "symbols": 4})
+    scenario["nodes"].append(scenario["nodes"][0] | {"name": "keen", "count": 1})
+    scenario["nodes"][0]["policy"] = scenario["policy"] | {"target_accuracy": 0.01}
+    ssac.run(scenario, out=tmp_path)
+    keen, *rest = data_of(tmp_path / "report.html")["nodes"]
+    assert len(keen["gallery"]) > 4 * max(len(node["gallery"]) for node in rest) > 0
 
 
 def test_the_page_gives_the_real_settings_and_leads_with_who_missed_and_why(wide, field):
     text = wide.inner_text("body")
     assert "10 kBd" in text
     assert "40 kBd" not in text
+    assert "inr_db 14" in text
     assert wide.locator("#nodes button").all_inner_texts() == ["far", "mcu", "near"]
     assert wide.locator("#missed button").all_inner_texts() == ["far", "mcu"]
     assert "Why far missed: the link is too weak" in wide.inner_text("#reasons")
@@ -237,6 +264,24 @@ def test_keys_and_dragging_zoom_the_gallery_follows_and_back_returns_there(wide,
     assert wide.input_value("#node") == "near (met)"
     assert wide.evaluate("timeline.layout.xaxis.range") == pytest.approx([10, 15], abs=0.1)
     assert max(drawn(wide, "SINR")["y"]) == 8
+
+
+def test_a_trap_is_timed_in_days_and_leads_with_the_recall_that_it_aims_for(browser, tmp_path):
+    node = {"triggers": {"per_day": 50}, "silence": "Trouser", "battery_j": 300}
+    policy = {"target_class": "Coat", "target_accuracy": 0.5}
+    scenario = one_node(5, 4 * 86_400, node=node, phy="lora", scheme="label", policy=policy)
+    scenario["interference"] = [{"start_s": 86_400, "duration_s": 43_200, "inr_db": 3}]
+    run = ssac.run(scenario, out=tmp_path)
+    for page in watched(browser, run):
+        assert page.inner_text("#extent").startswith("4 days, ")
+        assert page.inner_text(".figures").split("\n")[:2] == [
+            "recall of Coat",
+            f"{run.summary['score']:.1%}",
+        ]
+        assert page.evaluate("timeline.layout.xaxis.range") == pytest.approx([0, 4])
+        shapes = dict(page.evaluate("timeline.layout.shapes.map(s => [s.name, [s.x0, s.x1]])"))
+        days = run.summary["nodes"]["a"]["lived_s"] / 86_400
+        assert shapes == {"interference": [1, 1.5], "battery flat": pytest.approx([days] * 2)}
 
 
 def test_names_stay_text_in_the_page_and_equal_latencies_are_drawn(phone, run):

@@ -73,7 +73,7 @@ def test_a_far_dearer_rival_that_overshoots_is_not_called_close(study):
     tables = study[0]
     costs = tables.costs.assign(channel_uses_verdict=[CHEAPEST, OVERSHOOTS, NOT_REACHED] * 2)
     found = answer(replace(tables, costs=costs))
-    assert f"{ODD} or Label (not settled) in 2 of 2" in found.headline
+    assert f"not settled in 2 of 2 conditions, among {ODD} and Label." in found.headline
     assert "close" not in " ".join([found.headline, *found.lines])
 
 
@@ -118,6 +118,13 @@ def test_the_report_leads_with_the_answer_and_its_links_work(study):
         assert all((study[1] / link).is_file() for link in links)
         assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
+        page.set_viewport_size({"width": 1280, "height": 900})
+        page.click("text=Differences between cells")
+        assert not any(
+            page.eval_on_selector_all(
+                ".scroll", "all => all.map(box => box.scrollWidth > box.clientWidth)"
+            )
+        )
 
 
 def test_another_target_needs_no_new_run_and_leaves_no_old_figure(study, tmp_path):
@@ -162,6 +169,34 @@ def test_every_rival_keeps_to_a_bandwidth_ratio(tmp_path):
     assert len(list((tmp_path / "points").iterdir())) == 5
     assert "At equal bandwidth, " in (tmp_path / "report.html").read_text()
     assert "1/72" in (tmp_path / "results.tex").read_text()
+
+
+def test_a_bound_is_shown_and_never_wins(tmp_path):
+    study = {
+        "scenario": one_node(10, duration_s=1, policy={"target_psnr_db": 12}),
+        "variants": {"Real": {"scheme": "webp"}, "Ideal": {"scheme": "capacity"}},
+        "grid": {"bandwidth_ratio": ["1/8"]},
+        "seeds": 1,
+    }
+    tables = ssac.sweep(study, tmp_path / "quality", workers=1)
+    assert tables.results.psnr_db.is_monotonic_increasing
+    assert tables.results.standing.tolist() == ["best", "bound"]
+    assert re.search(r"Real has .* Ideal \(bound\) would have", answer(tables).headline)
+
+    study["compare_at"] = {"psnr_db": 12}
+    tables = ssac.sweep(study, tmp_path / "quality", workers=1)
+    assert tables.costs.channel_uses[1] < tables.costs.channel_uses[0]
+    assert tables.costs.channel_uses_verdict.tolist() == [CHEAPEST, "bound"]
+    assert re.search(r"Real takes .* Ideal \(bound\) would take", answer(tables).headline)
+    for name in ("costs.tex", "results.tex", "frontier_channel_uses.svg"):
+        assert "Ideal (bound)" in (tmp_path / "quality" / name).read_text()
+
+
+@pytest.mark.parametrize(("everywhere", "bounds"), [(False, ["Told"]), (True, [])])
+def test_an_ideal_makes_a_bound_only_if_a_rival_lacks_it(everywhere, bounds):
+    scenario = one_node(estimate="perfect" if everywhere else "measured")
+    variants = {"Label": {"scheme": "label"}, "Told": {"estimate": "perfect"}}
+    assert expanded({"scenario": scenario, "variants": variants}).plan.bounds == bounds
 
 
 def test_new_weights_never_show_old_results(tmp_path):

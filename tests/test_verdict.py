@@ -77,3 +77,28 @@ def test_intervals_count_groups_of_related_images(tmp_path):
     document = one_node(20, 3, node=node, data=tmp_path / "photos")
     summary = ssac.run(document, out=tmp_path / "replay", report=False).summary
     assert min(np.diff(node["accuracy_interval"]) for node in summary["nodes"].values()) > 0.6
+
+
+def test_the_table_says_what_it_averages_over_and_a_death_is_no_projection(tmp_path):
+    frames, summary = simulate("flat_battery", {"duration_s": 20})
+    mcu, text = frames.query("node == 'mcu'"), describe(summary, tmp_path)
+    assert next(line for line in text.splitlines() if line.startswith("mcu")).split()[7:8] == [
+        f"{mcu.symbols.mean():.1f}"
+    ]
+    assert "means over all frames due, sent or not" in text
+    assert f"mcu ran flat after {summary['nodes']['mcu']['lived_s']:.1f} s." in text
+    assert "mcu" not in next(line for line in text.splitlines() if line.startswith("Projected"))
+
+
+def test_a_packet_radio_has_bytes_in_place_of_a_compression_rate(tmp_path):
+    _, summary = simulate(one_node(10, 1, phy="ieee802154", scheme="label"))
+    header, row = (line.split() for line in describe(summary, tmp_path).splitlines()[1:3])
+    assert (header[7], row[8]) == ("bytes", "1.0")
+    rare = describe(summary | {"mean_payload_bytes": 0.044}, tmp_path)
+    assert "0.044 bytes" in rare
+
+
+def test_part_of_a_run_meets_no_target_in_the_table_either(tmp_path):
+    _, summary = simulate(one_node(20, 2, policy={"target_accuracy": 0.5}))
+    assert "50% met" in describe(summary, tmp_path)
+    assert "met" not in describe(summary | {"complete": False, "faults": ["cut"]}, "run").split()

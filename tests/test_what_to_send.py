@@ -8,8 +8,9 @@ import pandas
 
 import ssac
 import ssac_home
+from ssac.report.study_answer import answer
 from ssac.study.intervals import Estimate
-from tests.helpers import command
+from tests.helpers import command, one_node
 
 
 def test_the_tutorial(tmp_path):
@@ -34,3 +35,18 @@ def test_the_tutorial(tmp_path):
 def test_a_rare_class_that_never_came_has_no_interval():
     nothing = Estimate(np.nan, pandas.Series(), pandas.Series())
     assert np.isnan((nothing - nothing).share_difference_interval()).all()
+
+
+def test_the_answer_names_the_longest_life_among_those_that_meet_the_target(tmp_path):
+    node = {"fps": 0.1, "hardware": "stm32u575"}
+    scenario = one_node(-10, 300, node=node, scheme="label", policy={"target_accuracy": 0.5})
+    # At -10 dB, the fastest and cheapest factor delivers nothing.
+    radios = {
+        f"SF{n}": {"kind": "lora", "spreading_factor": n, "duty_cycle": 1} for n in (7, 9, 10)
+    }
+    study = {"scenario": scenario, "grid": {"phy": radios}, "show": ["lifetime_days"], "seeds": 1}
+    tables = ssac.sweep(study, tmp_path, workers=1)
+    found, days = answer(tables), tables.results.lifetime_days
+    assert days.is_monotonic_decreasing
+    assert f"SF9 has the longest battery life: {days[1]:.0f} days" in found.headline
+    assert found.lines[0] == "It is missed by SF7."

@@ -18,6 +18,7 @@ from shared.networks.edge import load_networks
 from shared.networks.loading import choose_device
 from shared.records.folder import check_unused
 from shared.split.calibration import EDGE
+from training.export import check_exporter
 from training.pipeline import write_bundle
 from training.quantise import add_int8, training_pixels
 from training.recipes.split.byte_packing import ByteStage
@@ -29,6 +30,7 @@ def add_bytes(
     model: str, data: str, out: Path, start: str | None = None, effort: float = 1, seed: int = 0
 ) -> Bundle:
     """Write to `out` the bundle `model` with the code. `data` is what it was trained on."""
+    check_exporter()
     old = Bundle(model)
     if EDGE not in (manifest := old.manifest).checksums:
         raise InputError(f"{model} has the recipe '{manifest.recipe}'. Only split sends features.")

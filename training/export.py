@@ -2,17 +2,25 @@
 
 import logging
 import warnings
+from typing import TYPE_CHECKING
 
 import numpy as np
-import onnx
 import torch
-from onnx import numpy_helper
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from shared.errors import need_extra
 from shared.networks.codec import Encoder
 from shared.networks.prenet import PreNet
+
+if TYPE_CHECKING:
+    import onnx
+
+
+def check_exporter() -> None:
+    """Exporting comes last, so a job that ends with it calls this first."""
+    need_extra("train", "Writing a model", "onnx", "onnxscript")
 
 
 class _SensorCodec(nn.Module):
@@ -35,6 +43,8 @@ def count_macs(network: nn.Module, *inputs: Tensor) -> int:
 
 def export_backbone(backbone: nn.Module, pixels: Tensor) -> tuple[bytes, int]:
     """The graph for one image, and its operation count. Large weights are stored in 16 bits."""
+    from onnx import TensorProto, helper, numpy_helper  # late, so that `check_exporter` can speak
+
     backbone = backbone.cpu().eval().requires_grad_(False)
     model = export_graph(backbone, {"pixels": pixels[:1]}, ["features"])
     casts = []
@@ -42,9 +52,7 @@ def export_backbone(backbone: nn.Module, pixels: Tensor) -> tuple[bytes, int]:
         weights, name = numpy_helper.to_array(tensor), tensor.name
         if weights.dtype == np.float32 and weights.size > 1024 and np.abs(weights).max() < 6e4:
             tensor.CopyFrom(numpy_helper.from_array(weights.astype(np.float16), f"{name}.half"))
-            casts.append(
-                onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
-            )
+            casts.append(helper.make_node("Cast", [tensor.name], [name], to=TensorProto.FLOAT))
     for cast in casts:
         model.graph.node.insert(0, cast)
     return model.SerializeToString(), count_macs(backbone, pixels[:1])
@@ -61,7 +69,7 @@ def export_codec(encoder: Encoder, prenet: PreNet, features: Tensor) -> tuple[by
 
 def export_graph(
     network: nn.Module, inputs: dict[str, Tensor], outputs: list[str]
-) -> onnx.ModelProto:
+) -> "onnx.ModelProto":
     """A graph for exactly the shapes of `inputs`."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):

@@ -13,6 +13,7 @@ from shared.shipped import NAMED
 from shared.statistics import class_figures, mean_interval
 from training.calibrate import label_code_for
 from training.corpus import Corpus, class_weights
+from training.export import check_exporter
 from training.recipes import Product, Recipe
 from training.work import Work, read_claim
 
@@ -21,6 +22,7 @@ def train(
     data: str, out: Path, recipe: Recipe, run_data: str | None = None, keep_work: bool = False
 ) -> Bundle:
     """Write a bundle to `out`, whose runs use `run_data`, or else `data`. It can resume."""
+    check_exporter()
     out = out.resolve()
     _check_out(out)
     corpus = recipe.read(data)

@@ -24,6 +24,7 @@ from shared.records.folder import check_unused
 from shared.signals import LENGTHS
 from training.classifier import HEAD_IMAGES, HEAD_IMAGES_PER_CLASS
 from training.corpus import Indices, evened
+from training.export import check_exporter
 from training.features import extract_features
 from training.pipeline import write_bundle
 from training.recipes.compact import Compact, train_compact
@@ -33,6 +34,7 @@ from training.train import describe_table
 
 def recode(model: str, data: str, out: Path, recipe: Compact) -> Bundle:
     """Write to `out` the bundle `model` with a new codec. `data` is what it was trained on."""
+    check_exporter()
     old = Bundle(model)
     if old.manifest.recipe != recipe.kind:
         raise InputError(

@@ -40,7 +40,9 @@ def explain_miss(node: Mapping[str, Any], sums: Mapping[str, float]) -> dict[str
     if node["accuracy_interval"][1] >= target:
         return {"chance": "it is within sampling error of the target"}
     if expected < target:
-        return {"short_frames": f"its policy's frames are too short, and give {expected:.1%}"}
+        return {
+            "short_frames": f"its frames are too short, so only {expected:.1%} is to be expected"
+        }
     return {"wrong_answers": f"its frames arrived, but only {scored:.1%} of them were right"}
 
 

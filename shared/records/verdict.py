@@ -83,10 +83,11 @@ def reasons(summary: dict[str, Any]) -> list[str]:
     ]
 
 
-def table_row(name: str, totals: dict[str, Any]) -> tuple[str, ...]:
+def table_row(name: str, totals: dict[str, Any], in_bytes: bool = False) -> tuple[str, ...]:
+    """Under `COLUMNS`. A packet radio's symbols are no share of a code, so bytes replace CR."""
     if not totals["frames"]:
         return (name, "0", *["-"] * (len(COLUMNS) - 2))
-    interval = totals["accuracy_interval"]
+    interval, size = totals["accuracy_interval"], totals.get("mean_payload_bytes")
     return (
         name,
         f"{totals['frames']:,}",
@@ -94,34 +95,58 @@ def table_row(name: str, totals: dict[str, Any]) -> tuple[str, ...]:
         f"{totals['accuracy']:.1%}" if interval else "-",
         "{:.1%} to {:.1%}".format(*interval) if interval else "-",
         f"{totals['mean_symbols']:,.1f}",
-        f"{totals['mean_cr']:.3f}",
+        ("-" if size is None else mean_bytes(size)) if in_bytes else f"{totals['mean_cr']:.3f}",
         f"{totals['mean_channel_uses']:,.1f}",
         "" if "nodes" in totals else node_verdict(totals),
     )
+
+
+def mean_bytes(size: float) -> str:
+    """A node that is mostly silent sends far less than a byte a frame, and yet not nothing."""
+    return f"{size:.2g}" if size < 0.1 else f"{size:,.1f}"
 
 
 def amount(value: float, unit: str) -> str:
     return f"{value:,.2f} {unit}" if value >= 0.9995 else f"{1e3 * value:.3g} m{unit}"
 
 
+def time_unit(seconds: float) -> tuple[str, int]:
+    """The unit that suits so long a time, and its seconds."""
+    return next((u for u in (("days", 86_400), ("h", 3600)) if seconds >= 2 * u[1]), ("s", 1))
+
+
+def span(seconds: float) -> str:
+    """As in `12.1 s` or `3.5 days`."""
+    unit, size = time_unit(seconds)
+    return f"{seconds / size:,.1f} {unit}"
+
+
 def lifetime(node: dict[str, Any]) -> str:
     """As in `412.3 days (405.0 to 419.8)`. Earlier releases recorded no interval."""
     if (seconds := node.get("projected_lifetime_s")) is None:
         return "-"
-    unit, size = next((u for u in (("days", 86_400), ("h", 3600)) if seconds >= 2 * u[1]), ("s", 1))
+    _, size = time_unit(seconds)
     ends = " to ".join(f"{end / size:,.1f}" for end in node.get("lifetime_interval_s") or ())
-    return f"{seconds / size:,.1f} {unit}" + f" ({ends})" * bool(ends)
+    return span(seconds) + f" ({ends})" * bool(ends)
+
+
+def ran_flat(node: dict[str, Any]) -> bool:
+    """Whether its `lived_s` is how long its battery lasted. Earlier releases did not record it."""
+    return bool(node.get("battery_used", 0) > 1 - 1e-9 and node["lived_s"] is not None)
 
 
 def _hardware(summary: dict[str, Any]) -> list[str]:
     """The life of the batteries, and how full the fullest board is."""
-    lives = ((node.get("projected_lifetime_s"), name) for name, node in summary["nodes"].items())
-    names, lines = [name for _, name in sorted(life for life in lives if life[0])], []
-    if names:
+    nodes, lines = summary["nodes"].items(), []
+    if flat := sorted((node["lived_s"], name) for name, node in nodes if ran_flat(node)):
+        later = f", and {len(flat) - 1:,} more did later" * (len(flat) > 1)
+        lines.append(f"The battery of {flat[0][1]} ran flat after {span(flat[0][0])}{later}.")
+    lives = ((node.get("projected_lifetime_s"), name) for name, node in nodes if not ran_flat(node))
+    if names := [name for _, name in sorted(life for life in lives if life[0])]:
         least, middle = (lifetime(summary["nodes"][n]) for n in (names[0], names[len(names) // 2]))
         others = f" for {names[0]}, the shortest, and {middle} for the median node"
-        least += others * (len(names) > 1)
-        lines.append(f"Battery life by the hardware's figures (95% interval): {least}.")
+        least += others if middle != least else f" for {names[0]}" * bool(flat)
+        lines.append(f"Projected battery life, by the hardware's figures (95% interval): {least}.")
     for name, memory in list(summary.get("memory", {}).items())[:MOST_NODES]:
         parts = " and ".join(
             f"{size_text(memory[f'{key}_bytes'])} of {size_text(limit)} {words}"
@@ -144,7 +169,7 @@ def _costs(summary: dict[str, Any]) -> list[str]:
         lines.append(f"Latency: median {median}, 99th percentile {tail}.")
     if (size := summary.get("mean_payload_bytes")) is not None:
         airtime = amount(summary["airtime_s"] / frames, "s")
-        lines.append(f"A frame: {size:,.1f} bytes of payload, and {airtime} on air.")
+        lines.append(f"A frame: {mean_bytes(size)} bytes of payload, and {airtime} on air.")
     return lines
 
 
@@ -214,7 +239,11 @@ def worst_first(summary: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
 def describe(summary: dict[str, Any], folder: Path) -> str:
     crowded = len(summary["nodes"]) > MOST_NODES
     nodes = worst_first(summary)[:MOST_NODES] if crowded else list(summary["nodes"].items())
-    rows = [COLUMNS, *(table_row(*node) for node in nodes), table_row("all nodes", summary)]
+    in_bytes = summary.get("mean_payload_bytes") is not None
+    rows = [tuple("bytes" if in_bytes and name == "CR" else name for name in COLUMNS)]
+    rows += [table_row(name, own, in_bytes) for name, own in [*nodes, ("all nodes", summary)]]
+    if not summary["complete"]:  # part of a run meets no target
+        rows = [(*row[:-1], "") for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     aligns = ["<", *">" * (len(COLUMNS) - 2), "<"]
     table = [
@@ -225,6 +254,9 @@ def describe(summary: dict[str, Any], folder: Path) -> str:
     ]
     more = (
         [f"The table shows the {MOST_NODES} nodes furthest below their target."] if crowded else []
+    )
+    more.append(
+        f"Symbols{', CR' * (not in_bytes)} and uses are means over all frames due, sent or not."
     )
     more += [*_costs(summary), *remarks(summary), *reasons(summary)]
     lines = ["", *table, "", *more, headline(summary), f"Records: {folder}"]

@@ -1,7 +1,6 @@
 """Send the image as a compressed file in a coded packet, and classify it at the edge."""
 
 import copy
-import importlib.util
 import io
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from shared.coding import PAPER_CODE
 from shared.config.schema import methods
 from shared.config.schema.node import Node
 from shared.data.camera import Camera
-from shared.errors import InputError
+from shared.errors import need_extra
 from shared.images import Pixels, prepare
 from shared.inference import SensorModel
 from shared.machine import side_by_side
@@ -37,8 +36,8 @@ class Digital(Scheme):
         super().__init__(model, node)
         manifest, self.decoder = model.bundle.manifest, decoder
         self.size, self.channels = manifest.image_size, manifest.image_channels
-        if decoder == "real" and importlib.util.find_spec("sionna") is None:
-            raise InputError("the real decoder needs Sionna. Install the 'digital' extra.")
+        if decoder == "real":
+            need_extra("digital", "the real decoder", "sionna")
 
     @property
     def macs(self) -> int:

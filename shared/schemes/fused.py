@@ -38,7 +38,7 @@ class Fused(Scheme):
             raise InputError(
                 f"the model has no viewpoint '{node.view}'. {suggest(node.view, views)}"
             )
-        self.view = node.place if node.view is None else views.index(node.view)
+        self.view = node.view_among(views)
         way = BYTES if node.phy.carries_bytes else node.fusion.kind
         file, self.code = model.code(spec.kind, way, node.fusion.symbols)
         self._model, self._message, self.reads_estimate = model, spec.kind, node.fusion.aligns

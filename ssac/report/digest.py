@@ -19,7 +19,7 @@ MOST_POINTS, LEAST_BINS, PATH_POINTS = 24_000, 6, 200
 LATENCY_EDGES_S = np.geomspace(1e-6, 1e5, 1101)
 OUTCOMES = ("right", "wrong", "lost")
 # These count only in frames that went on air, so that a dead node's zeros lower no mean.
-_COSTS = ("channel_uses", "symbols", "cr", "payload_bytes", *ENERGIES.values())
+_COSTS = ("channel_uses", "airtime_s", "symbols", "cr", "payload_bytes", *ENERGIES.values())
 _MEANS = ("sinr_db", "snr_db", "mean_snr_db", "correct", "psnr_db", "x_m", "y_m", *_COSTS)
 _OTHERS = ("node", "frame", "time_s", "image", "label", "prediction", "status", "rounds")
 
@@ -32,6 +32,7 @@ class Digest:
         self.bins = max(LEAST_BINS, MOST_POINTS // len(self.names))
         self.bin_s, self._edge_m = scenario.duration_s / self.bins, scenario.edge_position_m
         self._interference, self.gallery = Interference(scenario.interference), gallery
+        self._scene_size = scenario.scene_size
         shape = len(self.names), self.bins
         self._sums: dict[str, Floats] = defaultdict(lambda: np.zeros(shape))
         self._counts: dict[str, Floats] = defaultdict(lambda: np.zeros(shape))
@@ -80,7 +81,8 @@ class Digest:
         self.frames += len(part)
         self.reached_s = max(self.reached_s, part["time_s"].max())
         self.latencies += np.histogram(part["latency_s"].dropna(), LATENCY_EDGES_S)[0]
-        self.confusion.update(part.groupby(["label", "prediction"]).size().to_dict())
+        once = part[part["place"] % self._scene_size == 0]  # each camera has its event's answer
+        self.confusion.update(once.groupby(["label", "prediction"]).size().to_dict())
         self.gallery.add(part)
 
     def mean(self, name: str, node: int | slice = slice(None)) -> float | None:

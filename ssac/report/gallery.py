@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import io
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,11 @@ from PIL import Image
 from shared.config.schema.scenario import Scenario
 from shared.data.workload import open_workload
 from shared.errors import InputError
+from shared.records.verdict import time_unit
 
 MOST_FRAMES = 500
+# The nodes that the page leads with keep so many times more frames than the others.
+FAVOUR = 8
 # A picture up to the first size is shown exactly, and a larger one as a thumbnail of the second.
 EXACT_PIXELS, THUMBNAIL_PIXELS = 64, 112
 
@@ -26,8 +30,9 @@ class Gallery:
     and doubles the spans until the rest fit.
     """
 
-    def __init__(self, folder: Path, scenario: Scenario) -> None:
-        self._scenario, self._spans, self._arrivals = scenario, 2**20, 0
+    def __init__(self, folder: Path, scenario: Scenario, favoured: list[str]) -> None:
+        self._scenario, self._favoured = scenario, favoured
+        self._spans, self._arrivals = 2**20, 0
         self._rows: Any = None
         # A file is named for its place among the pictures that arrived, its node, and its frame.
         self._files = {
@@ -45,7 +50,8 @@ class Gallery:
         rows = pandas.concat([self._rows, part[part["kept"] | (part["outcome"] > 0)]])
         rows = rows.sort_values("sinr_db", kind="stable")
         while len(rows) > MOST_FRAMES:
-            span = np.minimum(rows["time_s"] / self._scenario.duration_s, 1 - 1e-9) * self._spans
+            spans = self._spans * np.where(rows["node"].isin(self._favoured), FAVOUR, 1)
+            span = np.minimum(rows["time_s"] / self._scenario.duration_s, 1 - 1e-9) * spans
             rows = rows.assign(span=span.astype(int))
             rows = rows.drop_duplicates(["place", "outcome", "kept", "span"])
             if len(rows) <= MOST_FRAMES or self._spans == 1:
@@ -59,15 +65,14 @@ class Gallery:
         for row in () if self._rows is None else self._rows.itertuples():
             found[row.node].append(row)
         shown = [row for rows in found.values() for row in rows][:MOST_FRAMES]
-        seen = self._seen({row.image for row in shown})
-        originals = {row.Index: seen.get(row.image) for row in shown}
+        originals = self._seen(shown)
         arrived = {row.number: self._arrived(row) for row in shown if row.kept}
         return {
             name: [
                 {
                     "bin": row.bin,
                     "outcome": row.outcome,
-                    "caption": _caption(row),
+                    "caption": _caption(row, *time_unit(self._scenario.duration_s)),
                     "seen": originals.get(row.Index),
                     "arrived": arrived.get(row.number),
                 }
@@ -76,14 +81,22 @@ class Gallery:
             for name, rows in found.items()
         }
 
-    def _seen(self, names: set[str]) -> dict[str, str]:
-        """The images as the model saw them, if they still exist."""
-        pictures = {}
+    def _seen(self, rows: list[Any]) -> dict[int, str]:
+        """What each row's camera saw, by the row's index, if the images still exist."""
+        nodes, pictures = self._scenario.expand(), {}
         with contextlib.suppress(InputError):
             workload = open_workload(self._scenario)
-            for index, name in enumerate(workload.names):
-                if name in names:
-                    pictures[name] = _embed(Image.fromarray(workload.pixels(index).squeeze()))
+            views = workload.bundle.viewpoints
+            places = {name: place for place, name in enumerate(workload.names)}
+
+            @cache
+            def embedded(image: int, view: int | None) -> str:
+                pixels = workload.pixels(image) if view is None else workload.view(image, view)
+                return _embed(Image.fromarray(pixels.squeeze()))
+
+            for row in (row for row in rows if row.image in places):
+                view = nodes[row.place].view_among(views) if views else None
+                pictures[row.Index] = embedded(places[row.image], view)
         return pictures
 
     def _arrived(self, row: Any) -> str | None:
@@ -100,7 +113,7 @@ def _embed(picture: Image.Image) -> str:
     return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _caption(row: Any) -> list[str]:
+def _caption(row: Any, time: str, unit_s: int) -> list[str]:
     """Lines of text: what became of the frame, then when, and on what link."""
     fate = row.label if row.outcome == 0 else f"{row.label} taken for {row.prediction}"
     if row.status != "delivered":
@@ -108,7 +121,9 @@ def _caption(row: Any) -> list[str]:
         fate += f", and taken for {row.prediction}" * (row.prediction not in ("", row.label))
     in_bytes = not np.isnan(row.payload_bytes)
     size, unit = (row.payload_bytes, "byte") if in_bytes else (row.symbols, "symbol")
-    link = [f"{row.time_s:,.2f} s"] + [f"SINR {row.sinr_db:.1f} dB"] * (not np.isnan(row.sinr_db))
-    sent = [f"{size:,.0f} {unit}" + "s" * (size != 1)] * (not np.isnan(size))
-    sent += [f"PSNR {row.psnr_db:.1f} dB"] * bool(row.number)
-    return [fate, ", ".join(link), ", ".join(sent), f"image {row.image}"]
+    link = [f"{row.time_s / unit_s:,.2f} {time}"] + [f"SINR {row.sinr_db:z.1f} dB"] * (
+        not np.isnan(row.sinr_db)
+    )
+    sent = "" if np.isnan(size) else f"{size:,.0f} {unit}" + "s" * (size != 1)
+    psnr = f"PSNR {row.psnr_db:.1f} dB" * bool(row.number)
+    return [fate, ", ".join(link), sent, psnr, f"image {row.image}"]

@@ -23,7 +23,7 @@ from ssac.report.digest import LATENCY_EDGES_S, Digest
 from ssac.report.gallery import Gallery
 from ssac.report.pages import write_page
 
-MOST_BARS, MOST_CLASSES, MOST_SETTINGS_LETTERS = 12, 20, 20_000
+MOST_NAMED, MOST_BARS, MOST_CLASSES, MOST_SETTINGS_LETTERS = 8, 12, 20, 20_000
 
 
 def write_report(folder: Path) -> Path:
@@ -32,12 +32,13 @@ def write_report(folder: Path) -> Path:
     scenario = load_scenario(folder / records.SCENARIO)
     with tempfile.TemporaryDirectory() as spare:
         source = _with_whole_rows(folder, Path(spare))
-        digest = Digest(source, scenario, Gallery(folder, scenario))
+        gallery = Gallery(folder, scenario, _missed(summary)[:MOST_NAMED])
+        digest = Digest(source, scenario, gallery)
         if digest.frames != summary["frames"]:
             summary = _recount(source, scenario, summary, digest.frames)
     by_name = {node.name: node for node in scenario.expand()}
     results = {name: tables.result_of(node, summary) for name, node in summary["nodes"].items()}
-    missed = [name for name, _ in verdict.worst_first(summary) if results[name] == "missed"]
+    missed = _missed(summary)
     nodes = [by_name[name] for name in dict.fromkeys([*missed, *by_name])]
     rows = [(n.name, results[n.name], tables.node_cells(n, summary, digest)) for n in nodes]
     settings = (folder / records.SCENARIO).read_text(encoding="utf-8", errors="replace")
@@ -48,7 +49,9 @@ def write_report(folder: Path) -> Path:
         headline=verdict.headline(summary),
         good=summary["target_met"],
         extent=tables.extent(scenario, summary, digest),
-        missed=missed,
+        missed=missed[:MOST_NAMED],
+        more_missed=len(missed[MOST_NAMED:]),
+        unkept=bool(summary.get("picture_frames")) and not scenario.keep_pictures,
         reasons=verdict.reasons(summary),
         figures=tables.figures(summary, digest, slice(None)),
         columns=[name for name in tables.COLUMNS if any(name in cells for *_, cells in rows)],
@@ -61,6 +64,11 @@ def write_report(folder: Path) -> Path:
         data=_timelines(scenario, summary, digest, nodes) | _charts(summary, digest),
         plotly=get_plotlyjs(),
     )
+
+
+def _missed(summary: dict[str, Any]) -> list[str]:
+    nodes = verdict.worst_first(summary)
+    return [name for name, node in nodes if tables.result_of(node, summary) == "missed"]
 
 
 def _with_whole_rows(folder: Path, spare: Path) -> Path:
@@ -96,6 +104,7 @@ def _timelines(
 ) -> dict[str, Any]:
     """What the page shows of the chosen node, for each of them."""
     gallery = digest.gallery.frames([node.name for node in nodes])
+    unit, unit_s = verdict.time_unit(scenario.duration_s)
 
     def describe(node: Node, totals: dict[str, Any]) -> dict[str, Any]:
         in_db = bool(totals.get("target_psnr_db"))
@@ -119,6 +128,8 @@ def _timelines(
         "nodes": [describe(node, summary["nodes"][node.name]) for node in nodes],
         "bins": digest.bins if summary["complete"] else reached,
         "bin_s": digest.bin_s,
+        "unit": unit,
+        "unit_s": unit_s,
         "bursts": [burst.model_dump() for burst in scenario.interference],
         "edge": scenario.edge_position_m,
     }

@@ -35,7 +35,7 @@ def result_of(node: dict[str, Any], summary: dict[str, Any]) -> str:
 
 def flat_at_s(node: Node, totals: dict[str, Any], digest: Digest) -> float | None:
     """When its battery ran flat, if it did. Earlier releases tell only by the frames."""
-    if totals.get("battery_used", 0) > 1 - 1e-9 and totals["lived_s"] is not None:
+    if verdict.ran_flat(totals):
         return float(node.group.join_s + totals["lived_s"])
     flat_s = digest.span("flat_s", node.index)
     return flat_s[0] if flat_s else None
@@ -50,15 +50,22 @@ def energy_j(digest: Digest, place: int | slice) -> dict[str, float]:
 def figures(totals: dict[str, Any], digest: Digest, place: int | slice) -> dict[str, Cell]:
     """Those that a node, or all of them, has. Each goes by its heading."""
     cells = {}
+    if totals.get("score") is not None and "nodes" in totals:  # a node has it beside its target
+        ends = "{:.1%} to {:.1%}".format(*totals["score_interval"])
+        cells[totals["target_measure"]] = Cell(f"{totals['score']:.1%}", ends)
     if interval := totals["accuracy_interval"]:
         cells["accuracy"] = Cell(f"{totals['accuracy']:.1%}", "{:.1%} to {:.1%}".format(*interval))
-    if totals.get("picture_frames"):
+    if pictures := totals.get("picture_frames"):
         ssim = "" if totals["mean_ssim"] is None else f"SSIM {totals['mean_ssim']:.3f}"
-        cells["PSNR"] = Cell(f"{totals['mean_psnr_db']:.2f} dB", ssim)
+        some = f"in {pictures / totals['frames']:.0%} of frames" * (pictures < totals["frames"])
+        cells["PSNR"] = Cell(
+            f"{totals['mean_psnr_db']:.2f} dB", ", ".join(filter(None, (ssim, some)))
+        )
     if (uses := digest.mean("channel_uses", place)) is not None:
         payload = f"{digest.mean('symbols', place):,.1f} payload, CR {digest.mean('cr', place):.3f}"
         if (size := digest.mean("payload_bytes", place)) is not None:
-            payload = f"{size:,.1f} bytes of payload"
+            airtime = verdict.amount(digest.mean("airtime_s", place) or 0, "s")
+            payload = f"{size:,.1f} bytes, {airtime} on air"
         spent = verdict.amount(sum(energy_j(digest, place).values()), "J")
         right_j = totals["energy_per_correct_j"]
         per_right = f"{verdict.amount(right_j, 'J')} a right answer" if right_j else ""
@@ -95,12 +102,12 @@ def node_cells(node: Node, summary: dict[str, Any], digest: Digest) -> dict[str,
     cells = {"target": Cell(*words.split(", ", 1)), **figures(totals, digest, node.index)}
     if sinr_db := digest.span("sinr_db", node.index):
         snr_db = digest.mean("mean_snr_db", node.index)
-        cells["mean SNR"] = Cell(f"{snr_db:.1f} dB", f"least SINR {sinr_db[0]:.1f}")
+        cells["mean SNR"] = Cell(f"{snr_db:z.1f} dB", f"least SINR {sinr_db[0]:z.1f}")
     if distance_m := digest.span("distance_m", node.index):
         ends = dict.fromkeys(f"{end:,.{int(end < 10)}f}" for end in distance_m)
         cells["distance"] = Cell(f"{' to '.join(ends)} m")
     if (flat_s := flat_at_s(node, totals, digest)) is not None:
-        cells["ran flat at"] = Cell(f"{flat_s:,.1f} s")
+        cells["ran flat at"] = Cell(verdict.span(flat_s))
     elif totals.get("projected_lifetime_s"):
         life, _, interval = verdict.lifetime(totals).partition(" (")
         cells["projected battery life"] = Cell(life, interval.rstrip(")"))
@@ -116,14 +123,16 @@ def node_facts(name: str, totals: dict[str, Any]) -> list[str]:
 
 def extent(scenario: Scenario, summary: dict[str, Any], digest: Digest) -> str:
     """How far the run got, and on what."""
-    time = f"{scenario.duration_s:,.10g} s"
+    unit, size = verdict.time_unit(scenario.duration_s)
+    time = f"{scenario.duration_s / size:,.6g} {unit}"
     if not summary["complete"]:
-        time = f"The records reach {digest.reached_s:,.1f} s of {time}"
+        time = f"The records reach {digest.reached_s / size:,.1f} {unit} of {time}"
     count = f"{scenario.node_count:,} node" + "s" * (scenario.node_count > 1)
     fusion = f"Fusion: {_words(scenario.fusion)}. " if scenario.fusion else ""
+    bursts = f"Interference: {_words(scenario.interference)}. " if scenario.interference else ""
     return (
         f"{time}, with {count} and {digest.frames:,} frames. Medium: {_words(scenario.medium)}. "
-        f"{fusion}Model {summary['model']}, on {scenario.data}. Seed {scenario.seed}."
+        f"{fusion}{bursts}Model {summary['model']}, on {scenario.data}. Seed {scenario.seed}."
     )
 
 

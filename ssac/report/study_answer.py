@@ -39,12 +39,18 @@ def answer(tables: Tables) -> Answer:
     plan, measured = tables.plan, tables.results[tables.results["seeds"] > 0]
     if len(tables.costs):
         lead, claim = f"At {at_target(tables)}", "the fewest channel uses are taken by"
-        found = _tally(tables, tables.costs, lead, claim, "none reaches the target")
+        void = f"{'no real rival' if plan.bounds else 'none'} reaches the target"
+        found = _tally(tables, tables.costs, lead, claim, void)
     elif BANDWIDTH in plan.conditions and "standing" in measured:
         claim = f"the best {lower_words(tables.quality)} comes from"
         found = _tally(tables, measured, "At equal bandwidth", claim, "there is nothing to compare")
     else:
         found = _targets(tables, measured.to_dict("records"))
+    if plan.bounds:
+        found.lines.append(
+            "A bound has an ideal part that its rivals lack and no real radio has, so it is not "
+            "ranked."
+        )
     causes = Counter(cause == NOT_RUN for _, cause in tables.failures)
     gaps = [
         f"{causes[waiting]:,} of {len(plan.points):,} points {what}"
@@ -65,17 +71,24 @@ def _tally(tables: Tables, table: object, lead: str, claim: str, void: str) -> A
     every, good = list(findings.values()), any(each.winners for each in findings.values())
     if len(every) == 1:
         return Answer(f"{lead}, {every[0].sentence}", [], good)
-    wins = Counter(each.winners for each in every if each.winners).most_common()
-    parts = [
-        f"{' or '.join(names)}{' (not settled)' * (len(names) > 1)} in {count}"
-        + f" of {len(every)} conditions" * (not place)
-        for place, (names, count) in enumerate(wins[:3])
-    ]
-    headline = f"{lead}, {claim} {_listed(parts)}."
+    wins = Counter(each.winners[0] for each in every if len(each.winners) == 1).most_common()
+    shared = [each.winners for each in every if len(each.winners) > 1]
+    of_all, clauses = f" of {len(every)} conditions", []
+    if wins:
+        parts = [f"{name} in {n}{of_all * (not place)}" for place, (name, n) in enumerate(wins[:3])]
+        clauses.append(f"{claim} {_listed(parts)}")
     if rest := sum(count for _, count in wins[3:]):
-        headline += f" Others lead in {rest}."
+        clauses.append(f"others lead in {rest}")
+    if shared:
+        names = _listed(dict.fromkeys(name for own in shared for name in own))
+        clauses.append(
+            f"the lead is not settled in {len(shared)}{of_all * (not wins)}, among {names}"
+        )
     if blank := sum(not each.winners for each in every):
-        headline = f"{headline} In {blank}, {void}." if wins else f"{lead}, {void}."
+        clauses.append(f"in {blank}, {void}" if good else void)
+    headline = (
+        ". ".join([f"{lead}, {clauses[0]}", *(c[0].upper() + c[1:] for c in clauses[1:])]) + "."
+    )
     lines = [f"{condition}: {each.sentence}" for condition, each in findings.items()]
     return Answer(headline, lines, good)
 
@@ -91,6 +104,8 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _cheapest(tables: Tables, rows: list[Row]) -> _Finding:
+    plan = tables.plan
+
     def cost(row: Row) -> str:
         return "at most " * bool(row["channel_uses_is_bound"]) + figure_text(row["channel_uses"])
 
@@ -98,8 +113,13 @@ def _cheapest(tables: Tables, rows: list[Row]) -> _Finding:
         return _listed(_name(tables, row) for row in rows if row["channel_uses_verdict"] == verdict)
 
     priced = [row for row in rows if not math.isnan(row["channel_uses"])]
-    if not priced:
-        return _Finding("no setting that was tried reaches the target.")
+    bounds = "".join(
+        f" {_name(tables, row)} would take {cost(row)}." for row in priced if plan.is_bound(row)
+    )
+    if not (priced := [row for row in priced if not plan.is_bound(row)]):
+        return _Finding(
+            f"no {'real ' * bool(bounds)}setting that was tried reaches the target.{bounds}"
+        )
     best, *others = sorted(priced, key=lambda row: row["channel_uses"])
     leading = [r for r in rows if r is best or r["channel_uses_verdict"] in _DOUBTS]
     verb = "is cheapest, with" if len(leading) == 1 and others else "takes"
@@ -109,26 +129,31 @@ def _cheapest(tables: Tables, rows: list[Row]) -> _Finding:
     remarks = _DOUBTS | {frontier.NOT_REACHED: "short of the target"}
     for verdict, remark in remarks.items():
         sentence += f". {remark.capitalize()}: {having(verdict)}" if having(verdict) else ""
-    return _Finding(f"{sentence}.", tuple(_name(tables, row) for row in leading))
+    return _Finding(f"{sentence}.{bounds}", tuple(_name(tables, row) for row in leading))
 
 
 def _best(tables: Tables, rows: list[Row]) -> _Finding:
     quality = tables.quality
-    ranked = [row for row in rows if isinstance(row["standing"], str)]
-    if len(ranked) < 2:
+
+    def level(row: Row) -> str:
+        return level_text(quality, round(quality.factor * row[quality.name], 1) / quality.factor)
+
+    scored = [row for row in rows if isinstance(row["standing"], str) and row[quality.name] >= 0]
+    ranked = [row for row in scored if row["standing"] != frontier.BOUND]
+    if len(scored) < 2 or not ranked:
         return _Finding("there is nothing to compare.")
-    best, second, *_ = sorted(ranked, key=lambda row: -row[quality.name])
-    levels = [
-        level_text(quality, round(quality.factor * r[quality.name], 1) / quality.factor)
-        for r in (best, second)
-    ]
-    sentence = (
-        f"{_name(tables, best)} has the best {lower_words(quality)}, {levels[0]} against "
-        f"{levels[1]} for {_name(tables, second)}."
-    )
-    tied = _listed(_name(tables, row) for row in ranked if row["standing"] == "tied")
-    leading = tuple(_name(tables, row) for row in ranked if row["standing"] != "worse")
-    return _Finding(f"{sentence} Too close to call: {tied}." if tied else sentence, leading)
+    best, *others = sorted(ranked, key=lambda row: -row[quality.name])
+    sentence = f"{_name(tables, best)} has {level(best)} {lower_words(quality)}."
+    if others:
+        sentence = (
+            f"{_name(tables, best)} has the best {lower_words(quality)}, {level(best)} against "
+            f"{level(others[0])} for {_name(tables, others[0])}."
+        )
+    if tied := _listed(_name(tables, row) for row in ranked if row["standing"] == "tied"):
+        sentence += f" Too close to call: {tied}."
+    for row in filter(tables.plan.is_bound, scored):
+        sentence += f" {_name(tables, row)} would have {level(row)}."
+    return _Finding(sentence, tuple(_name(tables, r) for r in ranked if r["standing"] != "worse"))
 
 
 def _targets(tables: Tables, rows: list[Row]) -> Answer:
@@ -140,10 +165,28 @@ def _targets(tables: Tables, rows: list[Row]) -> Answer:
     for row in judged:
         tried[_name(tables, row)] += 1
         met[_name(tables, row)] += row[name] >= row["target"] - 1e-9
+    headline = f"The target is met in {met.total():,} of {len(judged):,} cells."
     lines = [f"{rival} meets it in {met[rival]} of {tried[rival]}." for rival in tried]
+    if len(judged) == len(tried):  # a cell for each rival
+        missed = _listed(rival for rival in tried if not met[rival])
+        lines = [f"It is missed by {missed}."] * bool(missed)
+        headline += _longest_lived(tables, [row for row in judged if met[_name(tables, row)]])
     lines.append(
         "Costs here are not at equal quality: a rival may be dearer only because it is better. "
         "To rank them, give each as a variant with a grid of its own settings."
     )
-    headline = f"The target is met in {met.total():,} of {len(judged):,} cells."
     return Answer(headline, lines if len(tried) > 1 else [], bool(met.total()))
+
+
+def _longest_lived(tables: Tables, rows: list[Row]) -> str:
+    """Which of these a battery camera should take, if the study shows battery life."""
+    life = "lifetime_days"
+    rows = [row for row in rows if row[life] > 0 and not tables.plan.is_bound(row)]
+    if life not in tables.plan.show or len(rows) < 2:
+        return ""
+    best, second, *_ = sorted(rows, key=lambda row: -row[life])
+    clear = best[f"{life}_low"] > second[f"{life}_high"]
+    return (
+        f" Of those, {_name(tables, best)} has the longest battery life: {figure_text(best[life])} "
+        f"days, against {figure_text(second[life])} for {_name(tables, second)}."
+    ) + " Their intervals overlap." * (not clear)

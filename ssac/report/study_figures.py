@@ -17,7 +17,7 @@ from ssac.study.frontier import upper_hull
 from ssac.study.measures import MEASURES, Measure, measure
 from ssac.study.plan import Plan
 from ssac.study.tables import COSTS, ENDS, Tables
-from ssac.study.words import BANDWIDTH, SETTING, spell
+from ssac.study.words import BANDWIDTH, SETTING
 
 PANELS_A_PAGE = 12
 # The files' names. Any other measure's figure goes by the measure's own.
@@ -201,7 +201,7 @@ def _draw_along(
     panel.set(xlabel=plan.title(axis) if axis else "", ylabel=shown.title + suffix)
     if not shown.quality and _spans_decades(table[column]):
         panel.set_yscale("log")
-    texts = [spell(str(axis), label) for label in labels]
+    texts = [plan.spell(str(axis), label) for label in labels]
     if not numeric:
         slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if len("".join(texts)) > 30 else {}
         panel.set_xticks(range(len(labels)), texts, **slant)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from ssac.study.frontier import CHEAPEST, TIED
 from ssac.study.measures import Measure, measure
 from ssac.study.tables import COSTS, ENDS, Row, Tables
-from ssac.study.words import spell
 
 _RESULTS = (
     "accuracy",
@@ -101,8 +100,8 @@ def _measured(row: Row, shown: Measure) -> Entry:
     return _entry(row, shown.name, shown.factor, 10 if shown.unit in ("%", "dB") else None)
 
 
-def _keys(row: Row, axes: list[str]) -> list[Entry]:
-    return [Entry(spell(axis, row[axis])) for axis in axes]
+def _keys(tables: Tables, row: Row, axes: list[str]) -> list[Entry]:
+    return [Entry(tables.plan.spell(axis, row[axis])) for axis in axes]
 
 
 def _shown(tables: Tables, names: tuple[str, ...]) -> list[Measure]:
@@ -144,14 +143,14 @@ def results_sheet(tables: Tables) -> Sheet:
             near = row[f"{quality.name}_high"] >= target
             verdict = f"{level_text(quality, target)} {'within chance' if near else 'missed'}"
         entries.append(
-            _keys(row, axes)
+            _keys(tables, row, axes)
             + [Entry(verdict, bold=verdict.endswith("met"))]
             + [_measured(row, each) for each in shown]
             + [Entry(fit if isinstance(fit := row.get("model_fits"), str) else "-")] * fitted
             + [Entry(f"{row['seeds']} of {planned}")] * counted
         )
     titles = [*map(tables.plan.title, axes), "Target", *(each.title for each in shown)]
-    caption = "Means over all frames, with 95% intervals over images and seeds."
+    caption = "Means over all frames due, sent or not, with 95% intervals over images and seeds."
     return Sheet(
         "results",
         caption,
@@ -165,7 +164,8 @@ def results_sheet(tables: Tables) -> Sheet:
 def comparisons_sheet(tables: Tables) -> Sheet:
     """A row for each cell less its baseline."""
     shown = _shown(tables, (*_RESULTS, "mean_energy_j"))
-    shown = [each for each in shown if f"{each.name}_difference" in tables.comparisons]
+    known = tables.comparisons.dropna(axis="columns", how="all")
+    shown = [each for each in shown if f"{each.name}_difference" in known]
     axes, rows = _by_condition(tables, tables.comparisons)
     entries = []
     for row in rows:
@@ -182,8 +182,8 @@ def comparisons_sheet(tables: Tables) -> Sheet:
             filter(None, (["", "better", "worse"][gain], ["", "cheaper", "dearer"][saving]))
         )
         reading = f"{reading}: a trade" if gain * saving < 0 else reading or "within chance"
-        baseline = Entry(spell(str(tables.plan.compare), row["baseline"]))
-        entries.append([*_keys(row, axes), baseline, Entry(reading), *cells])
+        baseline = Entry(tables.plan.spell(str(tables.plan.compare), row["baseline"]))
+        entries.append([*_keys(tables, row, axes), baseline, Entry(reading), *cells])
     titles = [each.title.replace("(%)", "(points)") for each in shown]
     titles = [*map(tables.plan.title, axes), "Against", "Reading", *titles]
     caption = "Paired differences, with 95% intervals. Those in bold are beyond chance."
@@ -201,7 +201,7 @@ def costs_sheet(tables: Tables) -> Sheet:
     entries = []
     for row in rows:
         baseline = firsts.setdefault(tuple(row[axis] for axis in plan.conditions), row)
-        cells = _keys(row, axes)
+        cells = _keys(tables, row, axes)
         for cost, name in COSTS.items():
             bound, verdict = row[f"{name}_is_bound"], row[f"{name}_verdict"]
             price = _entry(row, name, measure(cost).factor)

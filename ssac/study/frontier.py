@@ -6,7 +6,7 @@ their costs and of their qualities. So its frontier is the upper hull of its set
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from ssac.study.measures import Sums, estimate, measure
 DRAWS = 4000
 CHEAPEST, TIED, DEARER = "cheapest", "within chance of the cheapest", "dearer"
 OVERSHOOTS, JUST_SHORT, NOT_REACHED = "overshoots", "short, within chance", "not reached"
+BOUND = "bound"
 
 
 def upper_hull(costs: Sequence[float], qualities: Sequence[float]) -> list[int]:
@@ -94,11 +95,14 @@ class Price(NamedTuple):
     verdict: str
 
 
-def prices(frontiers: Sequence[Frontier], target: float) -> list[Price]:
+def prices(
+    frontiers: Sequence[Frontier], target: float, bounds: Collection[int] = ()
+) -> list[Price]:
     """Compare rivals at one quality. Shared images and seeds are paired.
 
     Intervals also allow for the frontier's unknown shape between settings, so that a rival does
-    not lose for having been tried on a coarser grid.
+    not lose for having been tried on a coarser grid. The rivals at the places `bounds` are
+    priced, and take no part in the contest.
     """
     sides = [side for each in frontiers for side in (each.costs, each.qualities)]
     estimates = [each for side in sides for each in side]
@@ -114,10 +118,13 @@ def prices(frontiers: Sequence[Frontier], target: float) -> list[Price]:
         saving = frontier.slack_at(target) * rng.uniform(-1, 1, DRAWS).clip(min=0)
         cost[1:] = np.maximum(0, cost[1:] - saving)
         costs.append(cost)
-    cheapest, found = min(costs, key=lambda cost: cost[0]), []
-    for frontier, cost in zip(frontiers, costs, strict=True):
+    real = [cost for place, cost in enumerate(costs) if place not in bounds]
+    cheapest, found = min(real or costs, key=lambda cost: cost[0]), []
+    for place, (frontier, cost) in enumerate(zip(frontiers, costs, strict=True)):
         exceeds = bool(frontier.places) and frontier.qualities[0].value > target
-        if math.isinf(cost[0]):
+        if place in bounds:
+            verdict = NOT_REACHED if math.isinf(cost[0]) else BOUND
+        elif math.isinf(cost[0]):
             verdict = JUST_SHORT if np.mean(cost[1:] < cheapest[1:]) > 0.025 else NOT_REACHED
         elif cost is cheapest:
             verdict = CHEAPEST

@@ -1,7 +1,7 @@
 """Expand a study into checked points, and keep their list in the sweep's folder."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -23,7 +23,16 @@ from ssac.study.bandwidth import image_values, keep_to, read_ratio
 from ssac.study.measures import RECALL
 from ssac.study.source_code import code_fingerprint
 from ssac.study.study_file import Changes, Study
-from ssac.study.words import BANDWIDTH, SETTING, VARIANT, Label, in_words, label_of, spell, title_of
+from ssac.study.words import (
+    BANDWIDTH,
+    SETTING,
+    VARIANT,
+    Label,
+    label_of,
+    spell,
+    title_of,
+    with_title,
+)
 
 PLAN, POINTS = "sweep.json", "points"
 NOT_RUN = "not run"
@@ -57,6 +66,7 @@ class Plan(BaseModel):
     show: list[str] = []
     notes: list[str] = []
     misfits: list[tuple[list[Label], str]] = []  # cells whose model is too large, and by what
+    bounds: list[Label] = []  # rivals with an ideal part that others lack, which are not ranked
     command: str = ""  # that resumes it
 
     @model_validator(mode="after")
@@ -80,10 +90,23 @@ class Plan(BaseModel):
         alike = [other for other in self.axes if title_of(other) == title_of(axis)]
         return self.titles.get(axis, title_of(axis) if len(alike) < 2 else axis)
 
+    def is_bound(self, row: Mapping[str, Any]) -> bool:
+        """Whether a row of a table is of a rival that no real device could be."""
+        return self.compare is not None and row[self.compare] in self.bounds
+
+    def spell(self, axis: str, label: Label) -> str:
+        """A label as a table or a figure shows it."""
+        return spell(axis, label) + " (bound)" * (axis == self.compare and label in self.bounds)
+
     def in_words(self, axes: Sequence[str], labels: Iterable[Label]) -> str:
         """Labels on these axes, as in `Rayleigh, Mean SNR 3 dB`."""
-        pairs = zip(axes, labels, strict=True)
-        return ", ".join(filter(None, (in_words(a, self.title(a), label) for a, label in pairs)))
+        parts = (
+            self.spell(axis, label)
+            if isinstance(label, str)
+            else with_title(self.title(axis), self.spell(axis, label))
+            for axis, label in zip(axes, labels, strict=True)
+        )
+        return ", ".join(filter(None, parts))
 
 
 @dataclass(frozen=True)
@@ -151,6 +174,7 @@ def expand(
         for seed in study.seed_list:
             plan.points.append(Point(f"{digest}-{seed}", labels, seed))
             scenarios[f"{digest}-{seed}"] = checked.scenario.model_copy(update={"seed": seed})
+    plan.bounds = fairness.bounds()
     return Expanded(plan, scenarios)
 
 
@@ -161,6 +185,12 @@ class _Fairness:
         self._plan = plan
         self._cells: dict[object, list[Label]] = {}
         self._firsts: dict[object, Any] = {}
+        self._ideals: dict[Label, set[str]] = {}
+
+    def bounds(self) -> list[Label]:
+        """An ideal that every rival has, such as a perfect estimate, favours none of them."""
+        every = self._ideals.values()
+        return [rival for rival, own in self._ideals.items() if any(own - other for other in every)]
 
     def admit(self, cell: list[Label], checked: Checked, ratio: float | None) -> None:
         plan, scenario = self._plan, checked.scenario
@@ -170,6 +200,10 @@ class _Fairness:
                 f"this and {describe_cell(plan.axes, twin)} are the same scenario. Does one key "
                 "undo another, or does every node have its own?"
             )
+        if plan.compare:
+            parts = (part for node in scenario.expand() for part in (node.scheme, node.estimate))
+            ideals = self._ideals.setdefault(cell[plan.axes.index(plan.compare)], set())
+            ideals.update(part.kind for part in parts if part.is_ideal)
         classes = checked.camera.workload.bundle.classes
         for name in (*plan.show, *plan.compare_at):
             if name.startswith(RECALL) and (wanted := name.removeprefix(RECALL)) not in classes:

@@ -12,7 +12,7 @@ from shared.records import folder as records
 from shared.records.columns import STORED
 from shared.records.frames import as_cell, read_frames
 from ssac.study import boards
-from ssac.study.frontier import Frontier, prices
+from ssac.study.frontier import BOUND, Frontier, prices
 from ssac.study.intervals import Estimate
 from ssac.study.measures import (
     ENERGIES,
@@ -138,8 +138,11 @@ def build_tables(folder: Path, plan: Plan) -> Tables:
             results[cell] |= _describe(own, measures) | {"target": target}
         for alike in _gather(plan, rivals, [SETTING]):
             comparisons += _compare(plan, alike, sums, measures)
-            for cell, verdict in _rank([c for c in alike if c in sums], sums, quality):
-                results[cell]["standing"] = verdict
+            ran = [cell for cell in alike if cell in sums]
+            real = [cell for cell in ran if not plan.is_bound(results[cell])]
+            standings = dict.fromkeys(set(ran) - set(real), BOUND) | _rank(real, sums, quality)
+            for cell, standing in standings.items() if len(ran) > 1 else ():
+                results[cell]["standing"] = standing
         if plan.compare_at and sums:
             costs += _costs(plan, rivals, sums, quality, plan.compare_at[quality.name])
     return Tables(
@@ -202,15 +205,13 @@ def _compare(
         yield row
 
 
-def _rank(cells: list[Cell], sums: dict[Cell, Sums], quality: Measure) -> list[tuple[Cell, str]]:
+def _rank(cells: list[Cell], sums: dict[Cell, Sums], quality: Measure) -> dict[Cell, str]:
     """Whether each rival's quality is the `best`, `tied` with that by chance, or `worse`."""
-    if len(cells) < 2:
-        return []
     scores = {cell: quality.compute(sums[cell]) for cell in cells}
     known = sorted((c for c in scores if scores[c].value >= 0), key=lambda c: -scores[c].value)
     leads = (quality.difference_interval(scores[known[0]] - scores[c])[0] for c in known[1:])
     verdicts = ["best", *("worse" if lead > 0 else "tied" for lead in leads)]
-    return list(zip(known, verdicts, strict=False))
+    return dict(zip(known, verdicts, strict=False))
 
 
 def _costs(
@@ -224,9 +225,11 @@ def _costs(
         for own in rivals
     ]
     runs = [[sums[cell] for cell in own if cell in sums] for own in rivals]
+    bounds = [place for place, row in enumerate(rows) if plan.is_bound(row)]
     for cost, name in COSTS.items():
         frontiers = [Frontier(own, cost, quality.name) for own in runs]
-        for row, frontier, price in zip(rows, frontiers, prices(frontiers, target), strict=True):
+        found = prices(frontiers, target, bounds)
+        for row, frontier, price in zip(rows, frontiers, found, strict=True):
             row["best_quality"] = frontier.qualities[-1].value if frontier.places else math.nan
             row |= _with_ends(name, price.cost) | _with_ends(f"{name}_ratio", price.ratio)
             row[f"{name}_is_bound"] = price.exceeds

@@ -73,11 +73,9 @@ def spell(axis: str, label: Label) -> str:
     return f"{label:.10g}"
 
 
-def in_words(axis: str, title: str, label: Label) -> str:
-    """A value that makes sense by itself: `Rayleigh`, or `Mean SNR 3 dB`."""
-    if isinstance(label, str):
-        return label
+def with_title(title: str, number: str) -> str:
+    """A number that makes sense by itself, as in `Mean SNR 3 dB`."""
     words, unit = (
         match.groups() if (match := re.fullmatch(r"(.*) \((.*)\)", title)) else (title, "")
     )
-    return f"{words} {spell(axis, label)} {unit}".strip()
+    return f"{words} {number} {unit}".strip()

@@ -25,6 +25,7 @@ from training.adopt.calibration import calibrate, choose_gains
 from training.adopt.graphs import CheckedPair
 from training.adopt.images import hold_out
 from training.adopt.trial import Trial
+from training.export import check_exporter
 from training.pipeline import write_bundle
 
 RECIPE, MOST_LENGTHS = "adopted", 64
@@ -43,6 +44,7 @@ def adopt(
     seed: int = 0,
 ) -> Bundle:
     """See `ssac.adopt`. It seeds torch's generator."""
+    check_exporter()
     torch.manual_seed(seed)
     earlier = _earlier_files(out := out.resolve())
     pairs, channels = _checked(encoder, decoder, image_size, image_channels)

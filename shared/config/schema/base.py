@@ -76,6 +76,7 @@ class Kind(Section):
     byte_home: ClassVar[str] = ""
     example: ClassVar[dict[str, Any]] = {}  # the keys that it cannot do without
     example_symbols: ClassVar[int] = 0  # a scheme's fixed length, where the policy's is too short
+    is_ideal: ClassVar[bool] = False  # no real device could do it, so its results are bounds
 
 
 class Custom(Kind):

@@ -281,6 +281,7 @@ class Webp(_Webp):
 class Capacity(_Webp):
     """`webp` with a code at Shannon's capacity and no pilots: a bound on any channel code."""
 
+    is_ideal = True
     kind: Literal["capacity"] = "capacity"
     decoder: ClassVar[Literal["capacity"]] = "capacity"
 

@@ -126,6 +126,7 @@ class Measured(Section):
     """The sensor reads the SNR off the edge's beacons. The edge is never told the gain."""
 
     is_exact: ClassVar[bool] = False
+    is_ideal: ClassVar[bool] = False
     kind: Literal["measured"] = "measured"
     age_s: Seconds = Field(0.005, description="The estimate's age when the frame is due.")
     error_db: float = Field(
@@ -144,6 +145,7 @@ class Perfect(Section):
     """Both sides know the channel exactly, and no beacon or pilot is sent: an ideal."""
 
     is_exact: ClassVar[bool] = True
+    is_ideal: ClassVar[bool] = True
     kind: Literal["perfect"] = "perfect"
 
     @property

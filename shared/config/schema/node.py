@@ -1,6 +1,7 @@
 """A scenario's entry for some nodes, and each sensor that it stands for."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -163,6 +164,10 @@ class Node:
         """Its viewpoint, if the scenario names one."""
         views = self.group.views
         return views[self.member % len(views)] if views else None
+
+    def view_among(self, viewpoints: Sequence[str]) -> int:
+        """The place of its viewpoint among a model's."""
+        return self.place if self.view is None else viewpoints.index(self.view)
 
     @property
     def timing(self) -> NodeGroup:

@@ -3,32 +3,35 @@ const LEAST_BINS = 8, MOST_BURSTS = 200, MOST_WRONG = 12, MOST_LOST = 6;
 const OUTCOMES = [["right", "#8fd3bd"], ["wrong", orange], ["lost", black]];
 const chooser = byId("node");
 const view = { node: data.nodes[0], from: 0, to: data.bins };
-const seconds = (bins, digits = 5) => (bins * data.bin_s).toLocaleString("en", { maximumSignificantDigits: digits });
+const BIN = data.bin_s / data.unit_s; // the axis is in seconds, hours or days
+const time = (bins, digits = 5) => (bins * BIN).toLocaleString("en", { maximumSignificantDigits: digits });
 
 // The places in the node's series of the bins in view, pooled into columns a few pixels wide.
 function pool({ node, from, to }) {
-  const width = Math.ceil((to - from) / (byId("timeline").clientWidth / 4));
+  // Columns just narrower than the time between frames would leave gaps where no frame is missing.
+  const fine = Math.ceil((to - from) / (byId("timeline").clientWidth / 4)), gap = Math.ceil(data.bins / node.bin.length);
+  const width = gap > fine && gap < 1.5 * fine ? gap : fine;
   const columns = new Map();
   node.bin.forEach((bin, place) => {
     const start = bin - ((bin - from) % width);
     if (bin >= from && bin < to) (columns.get(start) ?? columns.set(start, []).get(start)).push(place);
   });
-  const x = [...columns.keys()].map((start) => ((start + Math.min(start + width, to)) / 2) * data.bin_s);
+  const x = [...columns.keys()].map((start) => ((start + Math.min(start + width, to)) / 2) * BIN);
   return { x, width, columns: [...columns.values()] };
 }
 
-// Each burst of interference in view, as [from, to] in seconds, and a few more than can be drawn.
+// Each burst of interference in view, as [from, to] on the axis, and a few more than can be drawn.
 function burstsIn(from_s, to_s) {
   return data.bursts.flatMap(({ start_s, duration_s, period_s }) => {
     const period = period_s ?? 1e30, spans = [];
     let at = start_s + period * Math.max(0, Math.floor((from_s - start_s) / period));
-    for (; at < to_s && spans.length <= MOST_BURSTS; at += period) if (at + duration_s > from_s) spans.push([at, at + duration_s]);
+    for (; at < to_s && spans.length <= MOST_BURSTS; at += period) if (at + duration_s > from_s) spans.push([at / data.unit_s, (at + duration_s) / data.unit_s]);
     return spans;
   });
 }
 
 function drawTimeline() {
-  const { node, from, to } = view, { x, width, columns } = pool(view), range = [from * data.bin_s, to * data.bin_s];
+  const { node, from, to } = view, { x, width, columns } = pool(view), range = [from * BIN, to * BIN];
   const total = (series) => columns.map((places) => sum(places.map((place) => series[place])));
   const ratio = (parts, wholes) => parts.map((part, place) => (wholes[place] ? part / wholes[place] : null));
   const mean = (name) => ratio(total(node.sums[name]), total(node.counts[name]));
@@ -45,7 +48,7 @@ function drawTimeline() {
     name, x, y, yaxis, mode: x.length < 60 || y.includes(null) ? "lines+markers" : "lines", line: { color, width: 1.3 }, marker: { size: 3 }, yhoverformat: ",.1f", ...more,
   });
   const bars = (name, base, y, color, yaxis, hovertext) => (
-    { type: "bar", name, x, base, y, yaxis, hovertext, hoverinfo: "text", width: width * data.bin_s, marker: { color } });
+    { type: "bar", name, x, base, y, yaxis, hovertext, hoverinfo: "text", width: width * BIN, marker: { color } });
 
   const [sinr, snr, least, most] = [mean("sinr_db"), mean("snr_db"), extreme(node.least, Math.min), extreme(node.most, Math.max)];
   const interfered = sinr.some((db, place) => db !== null && snr[place] - db > 0.1);
@@ -54,11 +57,11 @@ function drawTimeline() {
   const [measure, words, factor] = node.in_db ? ["psnr_db", "PSNR so far (dB)", 1] : ["correct", "Accuracy so far (%)", 100];
   const score = ratio(soFar(node.sums[measure]).map((part) => factor * part), soFar(node.counts[measure]));
   const settled = [node.target, ...score.slice(from ? 0 : score.length / 10)].filter((value) => value !== null);
-  const [symbols, bursts] = [mean("symbols"), burstsIn(...range)];
+  const [symbols, bursts] = [mean("symbols"), burstsIn(from * data.bin_s, to * data.bin_s)];
   const shaded = bursts.length > MOST_BURSTS ? [] : bursts;
   const decibels = [...least, ...most, ...(interfered ? snr : [])].filter((db) => db !== null);
   const rule = { type: "line", line: { color: grey, dash: "dash", width: 1.3 } };
-  const flat = node.flat_s !== null && node.flat_s >= range[0] && node.flat_s <= range[1];
+  const death = node.flat_s / data.unit_s, flat = node.flat_s !== null && death >= range[0] && death <= range[1];
 
   draw("timeline", true, [
     bars("least to most", least, most.map((db, place) => (db === null ? null : db - least[place])), "#a9cfe8", "y",
@@ -75,7 +78,7 @@ function drawTimeline() {
   ], {
     height: 620, showlegend: true, barmode: "overlay", hovermode: "x unified", hoversubplots: "axis",
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-    xaxis: axis("Time (s)", { anchor: "y4", range, fixedrange: false }),
+    xaxis: axis(`Time (${data.unit})`, { anchor: "y4", range, fixedrange: false }),
     yaxis: axis("SINR (dB)", { domain: [0.66, 1], range: decibels.length ? [Math.min(...decibels) - 2, Math.max(...decibels) + 2] : [-1, 1] }),
     yaxis2: axis("Frames", { domain: [0.53, 0.63], range: [0, 1], showticklabels: false, showgrid: false }),
     yaxis3: axis("Channel uses", { domain: [0.27, 0.5], rangemode: "tozero" }),
@@ -85,12 +88,12 @@ function drawTimeline() {
         type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, layer: "below", fillcolor: "#fbeee0", line: { width: 0 }, name: "interference", showlegend: !place,
       })),
       ...(node.target === null ? [] : [{ ...rule, name: "target", showlegend: true, xref: "paper", x0: 0, x1: 1, yref: "y4", y0: node.target, y1: node.target }]),
-      ...(flat ? [{ ...rule, line: { color: orange }, name: "battery flat", showlegend: true, x0: node.flat_s, x1: node.flat_s, yref: "paper", y0: 0, y1: 1 }] : []),
+      ...(flat ? [{ ...rule, line: { color: orange }, name: "battery flat", showlegend: true, x0: death, x1: death, yref: "paper", y0: 0, y1: 1 }] : []),
     ],
   });
   const [right, wrong, lost] = counts.map((own) => sum(own).toLocaleString("en"));
-  byId("view").textContent = `From ${seconds(from)} to ${seconds(to)} s: ${right} ${node.in_db ? "arrived" : "right"}, ${wrong} wrong and ${lost} lost. `
-    + `Each column pools ${seconds(width, 2)} s.${bursts.length > shaded.length ? " Zoom in to see the bursts of interference." : ""}`;
+  byId("view").textContent = `From ${time(from)} to ${time(to)} ${data.unit}: ${right} ${node.in_db ? "arrived" : "right"}, ${wrong} wrong and ${lost} lost. `
+    + `Each column pools ${time(width, 2)} ${data.unit}.${bursts.length > shaded.length ? " Zoom in to see the bursts of interference." : ""}`;
   return sum(counts[1]) + sum(counts[2]);
 }
 
@@ -163,6 +166,6 @@ byId("timeline").onkeydown = byId("zoom").onkeydown = (event) => {
   if (!event.ctrlKey && !event.metaKey && !event.altKey && press(event.key)) event.preventDefault();
 };
 byId("timeline").on("plotly_relayout", (change) => {
-  if ("xaxis.range[0]" in change || "xaxis.range[1]" in change) zoom(...byId("timeline").layout.xaxis.range.map((time_s) => time_s / data.bin_s));
+  if ("xaxis.range[0]" in change || "xaxis.range[1]" in change) zoom(...byId("timeline").layout.xaxis.range.map((end) => end / BIN));
 });
 byId("map").on?.("plotly_click", ({ points: [{ customdata }] }) => customdata === undefined || visit(customdata));
