@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,15 +31,37 @@ def _rate(scenario: dict[str, Any], checkout: Path | None = None) -> float:
     return watch_run(scenario, checkout=checkout).frames_per_s
 
 
-def release(setting: Setting) -> Iterator[Ratio]:
-    """The first release is taken from this clone's history."""
+@contextmanager
+def _first_release() -> Iterator[Path]:
+    """Its source, from this clone's history."""
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "source.zip")
         subprocess.run(["git", "archive", "-o", source, FIRST_RELEASE], cwd=ROOT, check=True)
         shutil.unpack_archive(source, folder)
+        yield Path(folder)
+
+
+def release(setting: Setting) -> Iterator[Ratio]:
+    with _first_release() as checkout:
         run = partial(_rate, fading_field(100, setting.size(250_000)))
-        rates = in_turn(run, partial(run, Path(folder)), rounds=setting.size(3))
+        rates = in_turn(run, partial(run, checkout), rounds=setting.size(3))
     yield Ratio("100 fading nodes, against release 0.1.0", "frames/s", *rates)
+
+
+def digital(setting: Setting) -> Iterator[Ratio]:
+    """No image comes twice. The first release had no budget, so it sends whole pictures."""
+    fresh = {"model": "cifar10", "data": setting.workload.data}
+    ours, theirs = (one_camera(awgn(10), setting.size(n)) | fresh for n in (4000, 300))
+    budget = {"policy": {"kind": "fixed", "symbols": 256}}
+    with _first_release() as checkout:
+        before = {name: _rate(theirs | {"scheme": name}, checkout) for name in ("jpeg", "webp")}
+    for name, words, changes in (
+        ("jpeg", "", {}),
+        ("webp", "", {}),
+        ("webp", " on a budget", budget),
+    ):
+        rate = _rate(ours | {"scheme": name} | changes)
+        yield Ratio(f"{name}{words}, against release 0.1.0", "frames/s", rate, before[name])
 
 
 def network(setting: Setting) -> Iterator[Ratio]:
@@ -100,4 +123,4 @@ def poll(setting: Setting) -> Iterator[Ratio]:
     yield Ratio("poll, against turns", "frames/s", *rates)
 
 
-PARTS = release, network, csma, split, incremental, poll
+PARTS = release, digital, network, csma, split, incremental, poll
