@@ -4,6 +4,7 @@ import contextlib
 import time
 from pathlib import Path
 
+from edge_receiver.edge import Edge
 from edge_receiver.live import choose_view
 from shared.arguments import command_parser
 from shared.data.workload import open_workload
@@ -29,8 +30,6 @@ def main() -> int:
     plugins = Plugins(arguments.plugin)
 
     def work(peer: Peer) -> None:
-        from edge_receiver.edge import Edge  # imports torch, which --help should not wait for
-
         welcome, scenario = peer.join(Hello("edge"))
         workload = open_workload(scenario)
         if not arguments.supervised:  # a launcher has checked them, and sensors must start quickly

@@ -6,8 +6,6 @@ from itertools import compress, count, islice
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from edge_receiver.album import Album
 from edge_receiver.receiver import Receiver
 from edge_receiver.scorer import Scorer
@@ -34,7 +32,6 @@ class Edge:
     def __init__(
         self, scenario: Scenario, workload: Workload, plugins: Plugins, notes: list[str]
     ) -> None:
-        torch.set_num_threads(1)
         self.show: Callable[[Frames], None] = lambda frames: None
         self._scenario = records.resolve(scenario, workload)
         kind = locate(scenario.fusion.edge_home) if scenario.fusion else Receiver

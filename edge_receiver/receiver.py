@@ -8,7 +8,6 @@ from shared.bundle import Bundle
 from shared.config.schema.scenario import Scenario
 from shared.errors import blaming
 from shared.inference import open_model
-from shared.networks.loading import choose_device
 from shared.plugins import Plugins
 from shared.schemes.base import Arrivals, Verdict
 from shared.schemes.catalogue import Schemes
@@ -22,8 +21,12 @@ class Receiver:
     """Keeps each frame from its first segment until it is closed."""
 
     def __init__(self, scenario: Scenario, bundle: Bundle, plugins: Plugins) -> None:
-        self.device, nodes = str(choose_device(scenario.device)), scenario.expand()
+        self.device, nodes = "cpu", scenario.expand()
         self.schemes = Schemes(nodes, open_model(bundle), plugins)
+        if self.schemes.use_device:
+            from shared.networks.loading import edge_device  # torch takes seconds to import
+
+            self.device = edge_device(scenario.device)
         for scheme in dict.fromkeys(self.schemes.values()):
             scheme.open_edge(self.device)
         self._policies: list[EdgePolicy] = []

@@ -53,7 +53,7 @@ class Sensor:
         self, scenario: Scenario, nodes: list[Node], camera: Camera, plugins: Plugins
     ) -> None:
         self._camera, self._source = camera, Source(scenario, camera.workload)
-        self._schemes = Schemes(nodes, camera.model, plugins)
+        self.schemes = Schemes(nodes, camera.model, plugins)
         self._packer = Packer(scenario, camera, plugins)
         self._policies: dict[int, Policy] = {}
         self._framers: dict[int, Framer] = {}
@@ -62,7 +62,7 @@ class Sensor:
         bundle, outfits, symbol_rate_hz = camera.workload.bundle, [], scenario.symbol_rate_hz
         losses: dict[bytes, Floats] = {}
         for node in nodes:
-            scheme = self._schemes[node.index]
+            scheme = self.schemes[node.index]
             if node.group.hardware.is_limited:
                 check_fit(bundle, scheme.sensor_files, node.group)
             framing = Framing(node, scheme, scenario)
@@ -92,7 +92,7 @@ class Sensor:
         """Reply in batches, so that the channel can go on meanwhile."""
         nodes, grants = message.grants["node"], message.grants.rows()
         images = self._source.images(nodes, message.grants["frame"])
-        for scheme, places in self._schemes.batches(nodes).items():
+        for scheme, places in self.schemes.batches(nodes).items():
             longest = max(scheme.lengths, default=scheme.most_symbols or REPLY_SYMBOLS)
             size = min(max(1, REPLY_SYMBOLS // longest), REPLY_FRAMES)
             size = Packer.BATCH if isinstance(scheme, ByteScheme) else size

@@ -17,6 +17,7 @@ from shared.records import folder as records
 from shared.records import verdict
 from shared.records.frames import read_frames
 from ssac.launch.caller import undisturbed
+from ssac.launch.inline import run_inline
 from ssac.launch.launcher import Launcher
 from ssac.launch.preflight import preflight
 from ssac.report.run_report import write_report
@@ -79,9 +80,9 @@ def run(
         if processes:
             summary = Launcher(checked.scenario, folder, files, fast=True, quiet=True).run()
         else:
-            from ssac.launch.inline import run_inline  # imports torch
-
-            with undisturbed():  # again, now that there is a torch
+            if checked.sensor.schemes.use_device:
+                import torch  # noqa: F401
+            with undisturbed():  # again, now that there may be a torch
                 summary = run_inline(checked, loaded, folder)
     finally:
         if report and (folder / records.SUMMARY).exists():  # after Ctrl-C too

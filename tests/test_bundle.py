@@ -13,6 +13,7 @@ import ssac_home
 from shared.bundle import MODELS, Bundle, shipped_models
 from shared.errors import InputError
 from shared.inference import Graph
+from ssac.launch.launcher import child_environment
 from tests.helpers import one_node, simulate
 
 
@@ -87,10 +88,20 @@ def test_a_sensor_turns_telemetry_off_and_needs_no_torch():
     )
 
 
+def test_an_edge_with_no_network_does_without_torch_and_claims_no_gpu(tmp_path):
+    code = f"import ssac, sys; run = ssac.run({one_node()!r}, out='out', report=False);"
+    code += "print(run.summary['device'], 'torch' in sys.modules)"
+    said = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=tmp_path, env=child_environment()
+    )
+    assert said == b"cpu False\n"
+
+
 def test_cuda_agrees_with_the_cpu_or_is_refused_by_name():
     if not torch.cuda.is_available():
         with pytest.raises(InputError, match="no CUDA device"):
             simulate(one_node(device="cuda"))
         return
-    on_cpu, on_cuda = (simulate(one_node(device=device))[0] for device in ("cpu", "cuda"))
+    runs = (one_node(device=device, model="fashion-split") for device in ("cpu", "cuda"))
+    on_cpu, on_cuda = (simulate(run)[0] for run in runs)
     assert (on_cpu.prediction == on_cuda.prediction).mean() > 0.98

@@ -17,6 +17,12 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda" if present else "cpu")
 
 
+def edge_device(name: str) -> str:
+    """As `choose_device`. Kernels get one thread, since their number changes the rounding."""
+    torch.set_num_threads(1)
+    return str(choose_device(name))
+
+
 def load_decoder(bundle: Bundle, device: torch.device | str) -> Decoder:
     """The bundle's decoder, ready to classify on `device`."""
     assert bundle.recipe.decoder, "this bundle's decoder is its `codebook`"

@@ -99,6 +99,8 @@ class Scheme(ABC):
     symbol_s = answer_s = 0.0
     # The bundle's files that the sensor must hold in flash. By default, all that it could need.
     sensor_files: Sequence[str] | None = None
+    # Whether its edge runs torch. If no scheme does, the edge is spared the import.
+    uses_device = False
     # If not, nodes with the same scheme and kind of policy share an instance, and its batches.
     per_node: ClassVar[bool] = True
 
@@ -142,7 +144,7 @@ class Scheme(ABC):
         return Menu(self.table(0)[None].repeat(len(whole), axis=0), take)
 
     def open_edge(self, device: str) -> None:  # noqa: B027
-        """Called at the edge before the run, with `cpu` or `cuda`, to load what decoding needs."""
+        """Load what decoding needs, on `cpu` or, if it `uses_device`, perhaps `cuda`."""
 
     def decode(self, segments: list[Received], header: bytes) -> Verdict:
         """Called when a segment arrives, with all of that frame's segments so far."""

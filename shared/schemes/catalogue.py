@@ -35,6 +35,11 @@ class Schemes(dict[int, Scheme]):
                     _check_pairing(scheme, node)
             self[node.index] = scheme
 
+    @property
+    def use_device(self) -> bool:
+        """Whether the edge runs torch for any of them."""
+        return any(scheme.uses_device for scheme in self.values())
+
     def batches(self, nodes: Iterable[int]) -> dict[Scheme, list[int]]:
         """Places in `nodes`, gathered by scheme."""
         places = defaultdict(list)

@@ -12,7 +12,7 @@ from shared.signals import Floats
 class Compact(Semantic):
     """Its decoder is a `Codebook`, so the edge needs no network."""
 
-    needs_pilots, finds_length = False, True
+    needs_pilots, finds_length, uses_device = False, True, False
     # The SNR only sets how much doubt is told, which is not worth a beacon.
     reads_estimate = False
 

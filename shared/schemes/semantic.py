@@ -21,7 +21,7 @@ BATCH = 32
 class Semantic(Scheme):
     """Any prefix of one ordered code, decoded by the bundle's network."""
 
-    per_node, reads_estimate = False, True
+    per_node, reads_estimate, uses_device = False, True, True
 
     def __init__(
         self, model: SensorModel, node: Node, spec: methods.Semantic | None = None

@@ -24,6 +24,8 @@ from shared.wire import SYMBOL_BYTES, Grant
 class LargeEdge(Scheme):
     """A scheme whose pictures go to a split model's large network."""
 
+    uses_device = True
+
     def open_edge(self, device: str) -> None:
         from shared.networks.edge import load_networks  # torch, which sensors do without
 

@@ -53,7 +53,7 @@ def preflight(scenario: Scenario, plugins: Plugins, camera: Camera | None = None
 
 def check_fully(checked: Checked, plugins: Plugins) -> None:
     """What is too slow to do before every run: decode each image, and load the edge's networks."""
-    from edge_receiver.edge import Edge  # late, since it may import torch
+    from edge_receiver.edge import Edge  # late, so that a run starts sooner
 
     checked.camera.workload.images.verify(decode=True)
     Edge(checked.scenario, checked.camera.workload, plugins, [])

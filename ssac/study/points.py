@@ -10,6 +10,7 @@ from shared.config.schema.scenario import Scenario
 from shared.data.camera import Camera
 from shared.errors import explain
 from shared.plugins import Plugins
+from ssac.launch.inline import run_inline
 from ssac.launch.preflight import preflight
 from ssac.study.source_code import Checksums, check_code
 
@@ -27,8 +28,6 @@ def run_sent_point(
 
 def run_point(scenario_json: str, plugin_files: list[Path]) -> dict[str, bytes] | str:
     """The files of the point's run folder, or the cause of its failure."""
-    from ssac.launch.inline import run_inline  # imports torch, which the sweep itself does not need
-
     try:
         scenario, plugins = Scenario.model_validate_json(scenario_json), Plugins(plugin_files)
         assert scenario.provenance is not None
