@@ -1,7 +1,8 @@
 """The share of packets that decode by the measured curves, and by the real decoder, across cliffs.
 
-Writes decoder.csv. `CASES` are single packets, held on their cliffs. Only JPEG's blocks are of a
-measured size. The other rows replay the packets that `webp` really sends, down to its own cliff.
+Writes decoder.csv. `CASES` are single packets, held on their cliffs. The other rows replay the
+packets that `webp` really sends, down to its own cliff. decoder_sizes.csv has many more blocks, of
+random sizes and with a known gain, against the real decoder's compiled twin.
 """
 
 import tempfile
@@ -17,32 +18,34 @@ from benchmarks.bench import parser_for, write_table
 from benchmarks.links import awgn, one_camera
 from channel.phy import packets
 from channel.phy.packets import Attempt, decodes
-from shared.coding import CODES, MODES, PAPER_CODE, REPEATED
+from shared.coding import BLOCK_BYTES, CODES, MODES, PAPER_CODE, REPEATED, decode_chance
 from shared.config.scenario_file import load_scenario
 from shared.errors import run_command
 from shared.plugins import Plugins
-from shared.randomness import branch, stream
+from shared.randomness import branch, generator, stream
 from shared.signals import from_db, pilot_count, to_db
 from shared.wire import Decoder, Packet
 from ssac.launch.inline import run_inline
 from ssac.launch.preflight import preflight
-from training.thresholds import BATCH_BYTES
+from training.blocks import Blocks
 
 # How often each packet is sent, with its attempts.
 Traffic = Counter[tuple[Packet, tuple[Attempt, ...]]]
 
 # Each decoder gets this many packets, or more if they are short.
-PACKETS: dict[Decoder, int] = {"curves": 100_000, "real": 12_000}
-LEAST_BYTES = 1_000_000
+PACKETS: dict[Decoder, int] = {"curves": 100_000, "real": 10_000}
+LEAST_BYTES, BATCH_BYTES = 400_000, 4096
 # A code, the packet's bytes, the attempts, and how far above a block's cliff to try, in dB.
 CASES = {
-    "jpeg": (PAPER_CODE, 640, 1, (0.2, 0.4, 0.6, 0.8, 1.0)),
+    "jpeg": (PAPER_CODE, 640, 1, (0.3, 0.6, 0.9)),
     "16-QAM": (MODES[11], 90, 1, (0.0, 0.5, 1.0)),
     "QPSK, 3 copies": (REPEATED[5], 20, 1, (0.0, 0.6, 1.2)),
     "64-QAM, 2 attempts": (MODES[15], 50, 2, (0.0, 0.6, 1.2)),
 }
-BUDGET, FRAMES = 256, 200
-WEBP_SNRS_DB = (-4.0, -3.0, -2.0, -1.0, 0.0, 5.0, 10.0, 20.0)
+# For each budget of symbols, the SNRs in dB.
+WEBP_SNRS_DB = {128: (3.0, 5.0), 256: (-2.0, -1.0, 0.0, 10.0), 1024: (-7.0, -6.0), 3000: (-11.0,)}
+FRAMES = 100
+SIZES_A_MODE, TWIN_BLOCKS = 3, 10_000
 
 
 def single_packets() -> Iterator[tuple[str, float, Traffic]]:
@@ -59,15 +62,15 @@ def single_packets() -> Iterator[tuple[str, float, Traffic]]:
 def webp_packets(model: str, data: str | None) -> Iterator[tuple[str, float, Traffic]]:
     """Those that reach the decoder in a run over AWGN, with the scheme's defaults."""
     changes = {"model": model, "data": data, "scheme": "webp"}
-    for snr_db in WEBP_SNRS_DB:
+    for budget, snr_db in ((n, snr_db) for n, own in WEBP_SNRS_DB.items() for snr_db in own):
         scenario = one_camera(awgn(snr_db), FRAMES) | changes
-        scenario["policy"] = {"kind": "fixed", "symbols": BUDGET}
+        scenario["policy"] = {"kind": "fixed", "symbols": budget}
         checked, spying = preflight(load_scenario(scenario), Plugins()), Mock(wraps=decodes)
         with patch.object(packets, "decodes", spying), tempfile.TemporaryDirectory() as folder:
             run_inline(checked, Plugins(), Path(folder))
         sent = (call.args[:2] for call in spying.call_args_list)
         traffic = Counter((p._replace(content=bytes(len(p.content))), met) for p, met in sent)
-        yield f"webp in {BUDGET} symbols", snr_db, traffic
+        yield f"webp in {budget} symbols", snr_db, traffic
 
 
 def decoded_share(traffic: Traffic, decoder: Decoder, key: int) -> tuple[float, float]:
@@ -83,6 +86,22 @@ def decoded_share(traffic: Traffic, decoder: Decoder, key: int) -> tuple[float, 
     return share, max(share * (1 - share), 0) / wanted
 
 
+def random_blocks() -> Iterator[dict[str, float]]:
+    """Each is at the middle of its cliff, where an error in dB counts most."""
+    rng = generator(0, "blocks")
+    for code in MODES:
+        logs = rng.uniform(np.log(BLOCK_BYTES[0]), np.log(BLOCK_BYTES[-1]), SIZES_A_MODE)
+        for size in np.exp(logs).round().astype(int).tolist():
+            cliff = code.cliff(size)
+            yield {
+                "bits_per_symbol": code.bits_per_symbol,
+                "rate": code.rate,
+                "bytes": size,
+                "curves": float(decode_chance(cliff[0], *cliff)),
+                "real": Blocks(code, size).share_decoded(cliff[0], TWIN_BLOCKS, rng),
+            }
+
+
 def main() -> None:
     arguments, rows = parser_for("benchmarks.decoder", __doc__).parse_args(), []
     for name, snr_db, traffic in chain(
@@ -93,6 +112,7 @@ def main() -> None:
         shares = {"curves": curves, "real": real, "error": (doubt + more) ** 0.5}
         rows.append({"case": name, "snr_db": snr_db, **shares})
         write_table(arguments.out / "decoder.csv", rows)
+    write_table(arguments.out / "decoder_sizes.csv", list(random_blocks()))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ numbers come from the real decoder, through `training.thresholds`.
 
 import json
 import math
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +15,11 @@ from shared.shipped import ASSETS
 from shared.signals import Floats
 
 CURVES = ASSETS / "ldpc_curves.json"
-# The block sizes that are measured. 5G changes its graph after 36 bytes, and after 478.
-BLOCK_BYTES = (8, 14, 24, 36, 37, 72, 128, 240, 478)
-# Likelihoods `x` times too strong cost the real decoder about `MISLED log(x)^2` of its SNR.
-MISLED = 0.4
-# Its cliffs are a little less steep at the top than at the foot.
+# The longest is the most that 5G gives its second base graph.
+BLOCK_BYTES = range(8, 479)
+# Up to this size a block fills only 6 of that graph's 10 columns.
+NARROW_BYTES = 24
+# The real decoder's cliffs are a little less steep at the top than at the foot.
 SKEW = 0.025
 
 
@@ -37,25 +37,39 @@ class Code(NamedTuple):
         levels = 2 ** (self.bits_per_symbol // 2)
         return 10 * math.log10(3 * (levels - 1) / (levels + 1))
 
-    def effective_snr(self, gain: Any, noise_variance: Any) -> Any:
-        """The SNR over AWGN that decodes as often as `gain * symbol + noise`, read as gain 1.
+    def as_awgn(
+        self, packet_bytes: int, gain: Any, noise_variance: Any, believed_snr: Any
+    ) -> tuple[Any, Any]:
+        """The SNR over AWGN that decodes as `gain * symbol + noise` does when it is read as gain 1
+        at `believed_snr`, and the factor on the spread of its cliff.
 
         A wrong phase leaks each axis into the other. A wrong size moves the thresholds between the
         `levels` of an axis, whose mean square is `levels (levels - 2) / (levels^2 - 1)` of the
-        symbols', and misleads the decoder about how sure to be. Copies average out neither.
+        symbols'. Copies average out neither.
+
+        The likelihoods are then `exp(trust)` times too strong. A timid decoder loses more SNR than
+        a rash one, and its cliff is steeper, since it fails for want of belief whatever the noise
+        happens to be. Both cost more on the wider graphs. The decimals are fitted to the decoder.
         """
-        levels, size_error = 2 ** (self.bits_per_symbol // 2), np.log(np.abs(gain)) ** 2
-        leak = gain.imag**2 + levels * (levels - 2) / (levels**2 - 1) * size_error * abs(gain) ** 2
-        noise = noise_variance * (1 + MISLED * size_error)
-        return np.maximum(gain.real, 0) ** 2 / (noise + self.copies * leak)
+        levels, size = 2 ** (self.bits_per_symbol // 2), np.maximum(gain.real, 1e-9)
+        moved = levels * (levels - 2) / (levels**2 - 1) * (size - 1) ** 2
+        leak = gain.imag**2 + moved * (1 - 0.4 / (self.bits_per_symbol * self.rate))
+        noise = noise_variance + self.copies * leak
+        trust = np.log(believed_snr * noise / size)
+        wide = self.blocks(packet_bytes)[1] > NARROW_BYTES
+        rash = 0.5 * (1 - self.rate) ** 2 + 0.18 * wide
+        timid = 0.62 - 0.28 * self.rate + 0.09 * wide
+        loss = 1 + np.where(trust > 0, rash, timid) * trust**2
+        return size**2 / noise / loss, np.exp(np.minimum(0.95 * trust, 0.1))
 
     @property
     @cache  # noqa: B019 (there are few codes, and they last)
     def gain_harm(self) -> float:
-        """What a small error in the gain counts for at the cliff, beside as much noise."""
+        """What a small error of gain counts for beside as much noise, at a short block's cliff."""
         noise, error = self.copies / (2 ** (self.bits_per_symbol * self.rate) - 1), 0.01
-        gains = np.exp([error, 1j * error])
-        noises = 1 / self.effective_snr(gains, noise * np.abs(gains) ** 2)
+        gains = np.exp(error * 1j ** np.arange(4))
+        seen = noise * np.abs(gains) ** 2
+        noises = 1 / self.as_awgn(NARROW_BYTES, gains, seen, 1 / seen)[0]
         return float((noises.mean() - noise) / error**2)
 
     def blocks(self, packet_bytes: int) -> tuple[int, int]:
@@ -81,7 +95,9 @@ class Code(NamedTuple):
 
     def cliff(self, packet_bytes: int) -> tuple[float, float, int]:
         """The middle and spread in dB of each block's cliff, and the number of blocks."""
-        return _cliff(self, packet_bytes)
+        count, size = self.blocks(packet_bytes)
+        middle_db, spread_db = _curves()[self[:2]][size - BLOCK_BYTES[0]]
+        return middle_db - 10 * math.log10(self.copies), spread_db, count
 
 
 class Ideal(NamedTuple):
@@ -117,29 +133,14 @@ CODES = [*ADAPTIVE, PAPER_CODE]
 
 
 @cache
-def _curves() -> dict[tuple[int, float], Floats]:
-    """For each mode, `[2, BLOCK_BYTES]`: the middle and the spread of its cliff, in dB."""
+def _curves() -> dict[tuple[int, float], list[tuple[float, float]]]:
+    """For each mode and each of `BLOCK_BYTES`, the middle and the spread of its cliff, in dB."""
     return {
-        (mode["bits_per_symbol"], mode["rate"]): np.array([mode["middle_db"], mode["spread_db"]])
+        (mode["bits_per_symbol"], mode["rate"]): list(
+            zip(mode["middle_db"], mode["spread_db"], strict=True)
+        )
         for mode in json.loads(CURVES.read_text())
     }
-
-
-def rounding_db(code: Code, block_bytes: int) -> float:
-    """How much a block gains from being rounded up to whole symbols, by Shannon's formula."""
-    actual = 8 * block_bytes / code.block_symbols(block_bytes)
-    return 10 * math.log10((2 ** (code.bits_per_symbol * code.rate) - 1) / (2**actual - 1))
-
-
-@lru_cache(maxsize=2**16)
-def _cliff(code: Code, packet_bytes: int) -> tuple[float, float, int]:
-    """Between measured sizes a cliff is linear in `1 / sqrt(size)`, as theory has it."""
-    count, size = code.blocks(packet_bytes)
-    middle_db, spread_db = (
-        float(np.interp(-(size**-0.5), -np.power(BLOCK_BYTES, -0.5), measured))
-        for measured in _curves()[code[:2]]
-    )
-    return middle_db - rounding_db(code, size) - 10 * math.log10(code.copies), spread_db, count
 
 
 def decode_chance(snr_db: Any, middle_db: Any, spread_db: Any, blocks: Any) -> Floats:

@@ -1,6 +1,8 @@
 """Pictures as files in coded packets."""
 
 import io
+import itertools
+import shutil
 
 import numpy as np
 import pytest
@@ -10,13 +12,14 @@ from skimage.data import astronaut
 
 from channel.phy.packets import Attempt, decodes, fits
 from shared import webp
-from shared.coding import ADAPTIVE, BLOCK_BYTES, CODES, MODES, PAPER_CODE
+from shared.coding import ADAPTIVE, BLOCK_BYTES, CODES, MODES, PAPER_CODE, decode_chance
 from shared.errors import InputError
 from shared.pictures import psnr_db
 from shared.randomness import branch
 from shared.schemes.digital import jpeg_file
 from shared.wire import Packet
 from tests.helpers import fashion_camera, one_node, simulate
+from training.blocks import Blocks
 
 
 def image(index):
@@ -61,9 +64,51 @@ def test_the_curves_agree_with_the_real_decoder_on_its_cliff(code, size, pilots,
     assert curves == pytest.approx(real, abs=0.035)
 
 
-@pytest.mark.parametrize("size", BLOCK_BYTES)
-def test_every_measured_cliff_is_a_little_above_shannons_limit(size):
-    for code in MODES:
+needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+
+
+@needs_compiler
+@pytest.mark.parametrize(("code", "size"), [(MODES[1], 12), (MODES[15], 45), (MODES[21], 60)])
+def test_the_compiled_twin_decides_as_the_real_decoder_does(code, size):
+    from shared.networks.ldpc import modem
+
+    rng, coder = np.random.default_rng(0), modem(code, size)
+    bits = rng.integers(2, size=(160, 8 * size), dtype=np.uint8)
+    sent, snr = coder.send(bits), np.full((160, 1), 10 ** (code.cliff(size)[0] / 10))
+    received = sent + rng.normal(size=(*sent.shape, 2)) @ [1, 1j] / np.sqrt(2 * snr)
+    real = (coder.receive(received, snr) == bits).all(1)
+    right = coder.demap(received, snr) * (2 * coder.encoder(torch.tensor(bits).float()) - 1)
+    by_strength = right.view(10, 16, -1, code.bits_per_symbol).permute(0, 3, 2, 1).flatten(1, 2)
+    assert 0.3 < real.mean() < 0.7
+    assert (Blocks(code, size).decode(by_strength.clamp(max=60).exp().numpy()) != real).sum() <= 1
+
+
+@needs_compiler
+@pytest.mark.parametrize(("code", "size"), [(MODES[19], 26), (MODES[15], 369)])
+def test_the_curves_follow_the_graph_from_size_to_size(code, size):
+    """A smooth curve through these sizes' neighbours is out by 8 points or more."""
+    found = Blocks(code, size).share_decoded(code.cliff(size)[0], 3000, np.random.default_rng(0))
+    assert found == pytest.approx(0.5, abs=0.035)
+
+
+@pytest.mark.parametrize("strength", [0.67, 1.5])
+def test_the_curves_know_how_a_timid_or_a_rash_decoder_fails(strength):
+    from shared.networks.ldpc import modem
+
+    rng, code = np.random.default_rng(0), MODES[6]
+    (middle_db, spread_db, _), coder = code.cliff(26), modem(code, 26)
+    bits = rng.integers(2, size=(2000, 208), dtype=np.uint8)
+    sent = coder.send(bits)
+    for snr in 10 ** ((middle_db + np.array([0, 0.7])) / 10):
+        received = sent + rng.normal(size=(*sent.shape, 2)) @ [1, 1j] / np.sqrt(2 * snr)
+        real = (coder.receive(received, np.full((2000, 1), strength * snr)) == bits).all(1).mean()
+        effective, widening = code.as_awgn(26, 1 + 0j, 1 / snr, strength * snr)
+        chance = decode_chance(10 * np.log10(effective), middle_db, widening * spread_db, 1)
+        assert chance == pytest.approx(real, abs=0.04)
+
+
+def test_every_cliff_is_a_little_above_shannons_limit():
+    for code, size in itertools.product(MODES, BLOCK_BYTES):
         middle_db, spread_db, _ = code.cliff(size)
         assert 0.5 < middle_db - 10 * np.log10(2 ** (8 * size / code.symbols(size)) - 1) < 2.7
         assert 2.5 < spread_db * size**0.5 < 5.5

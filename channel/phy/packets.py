@@ -54,10 +54,12 @@ def decodes(packet: Packet, attempts: Sequence[Attempt], keys: ArrayLike) -> NDA
     gain, deviations = factors @ gains, factors * np.sqrt(noise)
     if packet.decoder == "real":
         return _really_decodes(packet.content, code, gain, deviations, snr, starts, keys)
-    snr_db = to_db(code.effective_snr(gain, (np.abs(deviations) ** 2).sum(1)))
+    size, noise_left = len(packet.content), (np.abs(deviations) ** 2).sum(1)
+    effective, widening = code.as_awgn(size, gain, noise_left, snr[:, 0])
+    middle_db, spread_db, blocks = code.cliff(size)
     # One draw serves all attempts, since each sum holds the noise of those before it.
     luck = uniform(keys[:, 0], 3 * MAX_FRAME_SYMBOLS)
-    return luck < decode_chance(snr_db, *code.cliff(len(packet.content)))
+    return luck < decode_chance(to_db(effective), middle_db, spread_db * widening, blocks)
 
 
 def _really_decodes(

@@ -68,6 +68,7 @@ class Modem:
         coded_bits = code.block_symbols(block_bytes) * width
         self.encoder = LDPC5GEncoder(8 * block_bytes, coded_bits, width, device="cpu")
         self._decoder = _Decoder(self.encoder, device="cpu")
+        self.checks = self._decoder.pcm
         self._mapper = Mapper("qam", width, device="cpu")
         self._demapper = Demapper("app", "pam", width // 2, device="cpu")
 
