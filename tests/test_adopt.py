@@ -87,6 +87,12 @@ class Then(nn.Module):
         return self.change(self.network(*own))
 
 
+class Change(nn.Module):
+    def __init__(self, change):
+        super().__init__()
+        self.forward = change
+
+
 def networks(photos, width=WIDTH):
     paths = sorted(photos.glob("train/*/*"))
     images, labels = read(paths), torch.tensor([NAMES.index(path.parent.name) for path in paths])
@@ -252,6 +258,33 @@ def test_a_broken_contract_is_named(photos, pair, tmp_path, role, change, messag
     with pytest.raises(InputError, match=message):
         ssac.adopt(*given, data=photos, out=tmp_path / "m", image_size=SIZE)
     assert not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize(
+    ("takes", "gives", "message"),
+    [
+        (lambda x: (x + 1) / 2, lambda both: both[1], r"% of images (from -1 to 1|at mean 0)"),
+        (lambda x: (x + 1) / 2, lambda both: 2 * both[0] - 1, "takes them from -1 to 1 .* from -1"),
+        (lambda x: x, lambda both: 255 * both[0], "from 0 to 1 and .* from 0 to 255"),
+    ],
+)
+def test_networks_for_another_range_of_pixels_are_refused(
+    photos, pair, tmp_path, takes, gives, message
+):
+    encoder = nn.Sequential(Change(takes), pair[0])
+    with pytest.raises(InputError, match=message):
+        ssac.adopt(encoder, Then(pair[1], gives), data=photos, out=tmp_path, image_size=SIZE)
+
+
+def test_an_argument_that_may_not_mean_the_snr_in_db_is_pointed_out(pair):
+    class BySigma(Then):
+        def forward(self, symbols, sigma):
+            return self.network(symbols, sigma)
+
+    pixels = np.random.default_rng(0).integers(256, size=(16, SIZE, SIZE, 1), dtype=np.uint8)
+    assert not CheckedPair(*pair, pixels).notes
+    (note,) = CheckedPair(pair[0], BySigma(pair[1], None), pixels).notes
+    assert "decoder's argument `sigma` is given the SNR in dB" in note
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from shared.adopted import BATCH, Pair
 from shared.errors import InputError
 from shared.images import Pixels
 from shared.inference import Graph
+from shared.signals import SNR_GRID_DB, Floats
 from training.adopt.lowering import Lowered
 from training.export import count_macs, export_graph
 
@@ -43,13 +44,22 @@ class _Theirs(nn.Module):
             raise InputError(f"the {role} must be a torch.nn.Module, and is {network!r:.60}.")
         self.network = copy.deepcopy(network).cpu().float().eval().requires_grad_(False)
         self.role = role
-        self.takes_snr = any(
-            "snr" in parameter.name.lower() or parameter.default is parameter.empty
-            for parameter in list(inspect.signature(network.forward).parameters.values())[1:2]
+        parameters = inspect.signature(network.forward).parameters
+        second = [
+            parameter.name
+            for parameter in list(parameters.values())[1:2]
             if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        )
-        self.by_name = "snr_db" in inspect.signature(network.forward).parameters
-        self.takes_snr |= self.by_name
+            and ("snr" in parameter.name.lower() or parameter.default is parameter.empty)
+        ]
+        self.by_name = "snr_db" in parameters
+        self.takes_snr = self.by_name or bool(second)
+        # It might be a noise level or a linear ratio, and nothing else would show that.
+        self.notes = [
+            f"The {role}'s argument `{name}` is given the SNR in dB. If it stands for anything "
+            "else, take `snr_db` and convert it inside."
+            for name in second
+            if not self.by_name
+        ]
 
     def call(self, first: Tensor, snr_db: Tensor) -> Any:
         try:
@@ -123,6 +133,7 @@ class CheckedPair:
         outputs = self._each_alone(self._decoder, self._parts)
         self.classes = outputs[0].shape[1] if outputs[0].ndim == 2 else 0
         self.rebuilds = outputs[-1].ndim == 4
+        self.notes = self._encoder.notes + self._decoder.notes
 
     def _each_alone(self, network: _Theirs, inputs: Tensor) -> list[Tensor]:
         """The outputs for all `inputs`, once it is clear that none depends on its batch."""
@@ -143,6 +154,19 @@ class CheckedPair:
                     "any noise or channel, and any statistic over the batch. `snr_db` is [batch]."
                 )
         return whole
+
+    @torch.no_grad()
+    def without_channel(self, images: Floats, length: int, gain: float) -> list[Floats]:
+        """The decoder's outputs, unclipped, for `images` in any range and in whole batches."""
+        self._decoder.as_bytes, batches = False, []
+        snr_db = torch.full([BATCH], float(SNR_GRID_DB[-1]))
+        for batch in torch.tensor(images).float().split(BATCH):
+            code = self._encoder(255 * batch, snr_db)[0].clone()
+            code[:, length:] = 0
+            code *= gain * length**0.5 / code.norm(dim=(1, 2), keepdim=True).clamp(min=1e-30)
+            batches.append(self._decoder(code, snr_db))
+        outputs = map(torch.cat, zip(*batches, strict=True))
+        return [(each / 255 if each.ndim == 4 else each).numpy() for each in outputs]
 
     def export(self) -> Exported:
         """Each graph is checked against its network."""

@@ -24,6 +24,7 @@ from shared.signals import SNR_GRID_DB
 from training.adopt.calibration import calibrate, choose_gains
 from training.adopt.graphs import CheckedPair
 from training.adopt.images import hold_out
+from training.adopt.scaling import check_scaling
 from training.adopt.trial import Trial
 from training.export import check_exporter
 from training.pipeline import write_bundle
@@ -58,7 +59,8 @@ def adopt(
             "Give `classes` if it knows others."
         )
     labels = match_classes(held.images, names)[held.chosen]
-    print(held.account, flush=True)
+    notes = dict.fromkeys(note for pair in pairs for note in pair.notes)
+    print(*notes, held.account, sep="\n", flush=True)
     with ThreadPoolExecutor(4) as pool:
         images = pool.map(held.images.image, held.chosen)
         pixels = np.array([prepare(image, image_size, channels) for image in images])
@@ -78,6 +80,7 @@ def adopt(
     powers = choose_gains(trial)
     if logits:
         _check_order(trial, names)
+    check_scaling(pairs[-1], trial)
     tables, prenets, papr_db = calibrate(trial)
     if tables[1:]:
         contents[files.PSNR_TABLE] = tables[1].model_dump_json().encode()
