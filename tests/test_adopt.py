@@ -16,6 +16,8 @@ from shared.bundle import Bundle
 from shared.data.workload import Workload
 from shared.errors import InputError
 from shared.inference import Graph
+from ssac.study.plan import expand
+from ssac.study.study_file import load_study
 from tests.helpers import command, fashion_camera, one_node
 from training.adopt.graphs import CheckedPair
 from training.evaluate import evaluate
@@ -175,6 +177,13 @@ def test_policies_hold_a_target_of_accuracy_or_of_psnr(model, tmp_path, kind, fa
     assert psnr.summary["target_met"] == (psnr.summary["mean_psnr_db"] >= 16.5)
     assert psnr.frames.predicted_accuracy.isna().all()
     assert max(accuracy.summary["mean_cr"], psnr.summary["mean_cr"]) < 0.9
+
+
+def test_a_study_of_pictures_names_a_rival_that_steers_by_accuracy(model):
+    variants = {"Told": {"policy.target_psnr_db": 15}, "Untold": {}, "WebP": {"scheme": "webp"}}
+    study = {"scenario": one_node(model=str(model)), "variants": variants}
+    plan = expand(*load_study(study | {"compare_at": {"psnr_db": 15}}), [], [], {}).plan
+    assert [note.split(" is priced")[0] for note in plan.notes] == ["Untold"]
 
 
 def test_rounds_give_the_picture_that_one_piece_gives(model, tmp_path):

@@ -225,6 +225,24 @@ class _Fairness:
                 f"symbols, for an image of {values:,} values."
             )
             plan.notes += [note] * (note not in plan.notes)
+        if {"psnr_db", "ssim"} & plan.compare_at.keys() and _goes_by_accuracy(checked):
+            axes = [axis for axis in plan.axes if axis == plan.compare]
+            rival = plan.in_words(axes, [cell[plan.axes.index(axis)] for axis in axes])
+            note = (
+                f"{rival or 'The scenario'} is priced by its pictures, but picks its pilots and "
+                "lengths for accuracy, which may cost it. Give it a policy.target_psnr_db."
+            )
+            plan.notes += [note] * (note not in plan.notes)
+
+
+def _goes_by_accuracy(checked: Checked) -> bool:
+    """Whether a node that could steer by PSNR has not been asked to."""
+    labelled = bool(checked.camera.workload.bundle.classes)
+    return any(
+        checked.sensor.schemes[node.index].forecasts_psnr
+        and not node.policy.psnr_target_db(labelled=labelled)
+        for node in checked.scenario.expand()
+    )
 
 
 def _identity(checked: Checked) -> dict[str, Any]:
