@@ -18,7 +18,7 @@ import pandas
 from benchmarks.bench import add_folders, write_table
 from shared.arguments import between, command_parser
 from shared.bundle import BACKBONE, HEAD, MANIFEST, Bundle
-from shared.data.datasets import ImageSet, match_classes, open_images
+from shared.data.datasets import ImageSet, open_images
 from shared.errors import run_command
 from shared.images import prepare
 from shared.inference import Graph
@@ -76,12 +76,13 @@ def cases(arguments: argparse.Namespace) -> Iterator[tuple[Path, str, str]]:
 
 
 def score(graph: bytes, size: int, head: Any, classes: list[str], images: ImageSet) -> float:
-    """The accuracy with no channel of a backbone's graph and a head's weights."""
+    """The accuracy with no channel of a graph and a head. A class never taught is always wrong."""
     features = extract_features(
         Graph(graph, Path()), lambda i: prepare(images.image(i), size, 3), len(images)
     )
     logits = features @ np.asarray(head["weight"]).T + np.asarray(head["bias"])
-    return float(np.mean(logits.argmax(1) == match_classes(images, classes)))
+    guesses = np.take(classes, logits.argmax(1))
+    return float(np.mean(guesses == np.take(images.classes, images.labels)))
 
 
 def by_default(folder: Path, data: str, test: str) -> dict[str, Any]:
