@@ -1,10 +1,13 @@
 """A split model's features against its rivals on the same sensor, at equal accuracy.
 
-Writes split.csv, split-costs.csv, split.png and split-links.png.
+Writes split.csv, split-costs.csv, split.png and split-links.png. With --links, the other links
+keep the rows that the tables have.
 """
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+import pandas
 
 from benchmarks.bench import Bench, accuracy_curve, parser_for
 from benchmarks.links import awgn, one_camera, rayleigh
@@ -20,28 +23,31 @@ from ssac.study.tables import estimate, with_interval
 FRAMES, FIXED_FRAMES, PICTURE_FRAMES, STALE = 10_000, 3000, 1000, 0.5
 FEATURES, FIXED = "features when unsure", "features, fixed length"
 RIVAL, PICTURE, LABEL = "WebP when unsure", "WebP, fixed length", "label"
+BYTES = "features as bytes when unsure"
 # Costs are compared at these shares of the way from the label's best accuracy to the features'.
 SHARES = (0.25, 0.5, 0.75)
 
 
 class Case(NamedTuple):
-    """A link, and the targets to try on it. The rival also tries those `beyond` them.
+    """A link, and the targets to try on it. Schemes that send files also try those `beyond` them.
 
-    `margin_db` is the one that served the rival best on held-out images.
+    `margin_db` is the one that served the rival best on held-out images. On a `weak` link features
+    also go as bytes, for which no margin did better than 0 by more than chance.
     """
 
     link: dict[str, Any]
     targets: tuple[float, ...]
     beyond: tuple[float, ...] = ()
     margin_db: float = 0.0
+    weak: bool = False
 
 
 MAIN = "AWGN, 10 dB"
 CASES = {
     MAIN: Case(awgn(10), (0.905, 0.92, 0.93), beyond=(0.94,)),
-    "AWGN, 0 dB": Case(awgn(0), (0.89, 0.9, 0.91), beyond=(0.925,), margin_db=-0.5),
+    "AWGN, 0 dB": Case(awgn(0), (0.89, 0.9, 0.91), beyond=(0.925,), margin_db=-0.5, weak=True),
     "Rayleigh, 10 dB": Case(rayleigh(10, STALE), (0.9, 0.91, 0.925)),
-    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), (0.85, 0.875, 0.885), beyond=(0.9,)),
+    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), (0.85, 0.875, 0.885), beyond=(0.9,), weak=True),
 }
 
 
@@ -62,6 +68,7 @@ def contenders(name: str, case: Case) -> Iterator[tuple[str, float, dict[str, An
             (*case.targets, *case.beyond),
         ),
         (LABEL, "label", (0.85, 0.95)),
+        (BYTES, "label_or_bytes", (*case.targets, *case.beyond) * case.weak),
     ):
         for target in targets:
             yield method, target, {"scheme": scheme, "policy": {"target_accuracy": target}}
@@ -87,15 +94,29 @@ def describe(sums: Any) -> dict[str, Any]:
 
 
 def compare(runs: dict[str, list[Any]], accuracies: list[float]) -> Iterator[dict[str, Any]]:
-    """One link's rows of split-costs.csv. The rival may always send the label alone."""
+    """One link's rows of split-costs.csv. The rival may always send the label alone.
+
+    `ratio` is a cost over that of features, and `over_webp` that of bytes over the rival's.
+    """
     rivals = runs | {RIVAL: runs[RIVAL] + runs[LABEL]}
     frontiers = {method: Frontier(sums) for method, sums in rivals.items() if method != LABEL}
     for level in accuracies:
         for method, price in zip(frontiers, prices([*frontiers.values()], level), strict=True):
             row: dict[str, Any] = {"accuracy": level, "method": method}
-            for column, values in (("channel_uses", price.cost), ("ratio", price.ratio)):
+            found = {"channel_uses": price.cost, "ratio": price.ratio}
+            if method == BYTES:
+                found["over_webp"] = prices([frontiers[RIVAL], frontiers[BYTES]], level)[1].ratio
+            for column, values in found.items():
                 row |= dict(zip((column, f"{column}_low", f"{column}_high"), values, strict=True))
             yield row | {"verdict": price.verdict}
+
+
+def write(bench: Bench, name: str, rows: list[dict[str, Any]]) -> Any:
+    """A table of these rows, and of its old ones for the other links."""
+    if (path := bench.out / f"{name}.csv").exists():
+        old = pandas.read_csv(path)
+        rows = rows + old[~old.link.isin([row["link"] for row in rows])].to_dict("records")
+    return bench.write(name, [row for link in CASES for row in rows if row["link"] == link])
 
 
 def draw(panel: Any, table: Any, cost: str) -> None:
@@ -109,9 +130,11 @@ def draw(panel: Any, table: Any, cost: str) -> None:
 def main() -> None:
     parser = parser_for("benchmarks.split", __doc__)
     parser.set_defaults(model="cifar10-split")
+    parser.add_argument("--links", nargs="+", choices=CASES, default=CASES, help="default: all")
     arguments = parser.parse_args()
     bench, bundle, rows, costs = Bench(arguments), Bundle(arguments.model), [], []
-    for name, case in CASES.items():
+    for name in dict.fromkeys(arguments.links):
+        case = CASES[name]
         scenario = one_camera(case.link, FRAMES)
         scenario["nodes"][0]["hardware"] = "mcu"
         runs: dict[str, list[Any]] = {}
@@ -119,14 +142,14 @@ def main() -> None:
             runs.setdefault(method, []).append(sums := bench.run(scenario, 1, **changes))
             rows.append({"link": name, "method": method, "setting": setting} | describe(sums))
         costs += [{"link": name} | row for row in compare(runs, levels(bundle, case.link))]
-    bench.write("split-costs", costs)
-    table = bench.write("split", rows)
+    write(bench, "split-costs", costs)
+    table = write(bench, "split", rows)
     # A label that is sent too briefly to arrive would stretch the first figure's scale.
     first = table[(table.link == MAIN) & (table.setting > 0.85)]
     with figure([bench.out / "split.png"], columns=2, share="y") as panels:
         for panel, cost in zip(panels, ("channel_uses", "energy_mj"), strict=True):
             draw(panel, first, cost)
-    adaptive = table[table.method.isin([FEATURES, RIVAL, LABEL])]
+    adaptive = table[table.method.isin([FEATURES, RIVAL, LABEL, BYTES])]
     with figure([bench.out / "split-links.png"], columns=2, rows=2) as panels:
         for panel, name in zip(panels, CASES, strict=True):
             draw(panel, adaptive[adaptive.link == name], "channel_uses")

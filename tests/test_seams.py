@@ -76,7 +76,7 @@ PLUGINS = [Pausing, Greedy, Tone, OrderedTone, Cheat, Fickle]
     ids=lambda value: value["kind"] if isinstance(value, dict) else "fused" if value else "alone",
 )
 def test_every_pairing_conforms_or_is_refused(scheme, fusion):
-    model = ["fashion-split"] * (scheme["kind"] == "label_or_webp")
+    model = ["fashion-split"] * scheme["kind"].startswith("label_or_")
     model = ["fashion-views"] if fusion else model
     results = {
         str(pairing): conformance.check(pairing, Plugins(), fashion_camera(*model))

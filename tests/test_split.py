@@ -125,9 +125,10 @@ def test_calibration_finds_what_pictures_add_where_the_sensor_doubts():
         assert fitted[rows].mean() == pytest.approx(truth[rows].mean(), rel=0.06, abs=0.003)
 
 
-def test_a_picture_cannot_help_a_whole_classifier():
+@pytest.mark.parametrize("scheme", ["label_or_webp", "label_or_bytes"])
+def test_a_picture_cannot_help_a_whole_classifier(scheme):
     with pytest.raises(InputError, match="split recipe"):
-        simulate(one_node(scheme="label_or_webp"))
+        simulate(one_node(scheme=scheme))
 
 
 @pytest.mark.parametrize("scheme", ["semantic", "label", "webp", "label_or_webp"])

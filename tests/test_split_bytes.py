@@ -11,10 +11,12 @@ import torch
 import ssac
 from shared.bundle import MODELS, Bundle
 from shared.errors import InputError
+from shared.inference import Graph
 from shared.memory import MisfitError
 from shared.plugins import Plugins
 from shared.radios import lora_airtime_s
 from shared.split import payloads
+from shared.split.calibration import CALIBRATION, Calibration
 from shared.split.entropy import CHANNELS, LIMIT, STEPS, TOTAL, EntropyCoder, rounded
 from ssac import conformance
 from tests.helpers import fashion_camera, one_node, simulate
@@ -102,6 +104,40 @@ def test_pssg_chooses_among_silence_the_label_and_features():
     assert frames.compute_energy_j[rich].min() > frames.compute_energy_j[~rich].max()
 
 
+def test_on_an_analog_link_only_doubted_frames_pay_for_bytes_and_their_signals():
+    node = {"hardware": {"kind": "mcu", "macs_per_s": 1e9, "compute_w": 1}}
+    document = one_node(0, 6, node=node, model=MODEL, policy={"target_accuracy": 0.99})
+    frames, _ = simulate(document | {"scheme": "label_or_bytes"})
+    coded, labels = frames[frames.psnr_db.notna()], frames[frames.psnr_db.isna()]
+    assert 5 < len(coded) < len(labels)
+    assert coded.psnr_db.min() > 20
+    assert (coded.channel_uses > coded.symbols + 20).all()  # a header, pilots and answers
+    bundle, extra_j = Bundle(MODEL), coded.compute_energy_j.mean() - labels.compute_energy_j.mean()
+    coding = EntropyCoder(**bundle.tensors(payloads.PRIOR)).macs(16, exact=False)
+    assert 1e9 * extra_j == pytest.approx(bundle.manifest.training["macs"]["byte_encoder"] + coding)
+
+
+def test_a_guessed_step_gives_about_its_size_within_the_sensors_budget(coder):
+    bundle, workload = Bundle(MODEL), fashion_camera(MODEL).workload
+    form = payloads.Format(28, 1, 10, EntropyCoder(**bundle.tensors(payloads.PRIOR)))
+    encoder = Graph(bundle.read(payloads.ENCODER), bundle.folder)
+    for size in (40, 200):
+        codes = [form.compress(workload.pixels(n), encoder, size, exact=False) for n in range(20)]
+        assert 0.85 * size < np.mean(list(map(len, codes))) < 1.05 * size
+    manifest = Bundle("cifar10-split").manifest
+    graphs = manifest.backbone_macs + manifest.training["macs"]["byte_encoder"]
+    assert graphs + coder.macs(16, exact=False) < 4e6 < graphs + coder.macs(16)
+
+
+@pytest.mark.parametrize("model", [MODEL, "cifar10-split"])
+def test_shipped_shelves_count_each_held_out_image_once(model):
+    """The table of `label_or_bytes` rests on this, though calibration repeats doubted images."""
+    bundle = Bundle(model)
+    shelf = payloads.Shelf.from_tensors(bundle.tensors(payloads.MENUS), payloads.FEATURES)
+    analog = Calibration.from_tensors(bundle.tensors(CALIBRATION)).features
+    assert shelf.route.shares == pytest.approx(analog.shares, abs=1e-3)
+
+
 def test_by_energy_pssg_counts_the_encoder_too():
     def computing_j(cost):
         hardware = {"hardware": {"kind": "mcu", "compute_w": 50}, "battery_j": 1e6}
@@ -138,5 +174,6 @@ def test_what_is_missing_is_named(tmp_path):
     manifest = json.loads(path.read_text())
     del manifest["checksums"][payloads.MENUS]
     path.write_text(json.dumps(manifest))
-    with pytest.raises(InputError, match=r"training\.add_bytes"):
-        ssac.run(one_node(model=str(path.parent), phy="lora"), out=tmp_path / "run")
+    for name, value in (("phy", "lora"), ("scheme", "label_or_bytes")):
+        with pytest.raises(InputError, match=r"training\.add_bytes"):
+            ssac.run(one_node(model=str(path.parent), **{name: value}), out=tmp_path / name)

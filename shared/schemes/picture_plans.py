@@ -1,4 +1,4 @@
-"""How `label_or_webp` fills a budget of airtime: the file's size, the code and the header's length.
+"""How a picture's file fills a budget of airtime: its size, the code and the header's length.
 
 The node knows the law of its fades, so it allows for a header that is lost in one, and for a
 packet that gets through at a later attempt, when the fade has moved on.
@@ -50,7 +50,7 @@ class Planner(Adapter):
     def __init__(
         self,
         scheme: Scheme,
-        spec: methods.LabelOrWebp,
+        spec: methods.LabelOrFile,
         sizes: list[int],
         gains: Floats,
         budgets: Floats,

@@ -23,6 +23,7 @@ from shared.split.calibration import (
     RIVAL,
     WEBP_QUALITY,
     Calibration,
+    Route,
     doubt_hats,
     file_sizes,
     softmax,
@@ -113,10 +114,10 @@ class LabelOrWebp(LargeEdge):
 
     needs_pilots, finds_length, can_pause = False, True, False
     chooses_by_image = learns_lengths = reads_estimate = gives_pictures = True
-    sensor_files = (RIVAL,)
+    sensor_files: Sequence[str] = (RIVAL,)
     STEP = 1.12  # between two lengths for pictures
 
-    def __init__(self, model: SensorModel, node: Node, spec: methods.LabelOrWebp) -> None:
+    def __init__(self, model: SensorModel, node: Node, spec: methods.LabelOrFile) -> None:
         super().__init__(model, node)
         bundle, self._spec = model.bundle, spec
         if RIVAL not in bundle.manifest.checksums:
@@ -126,17 +127,31 @@ class LabelOrWebp(LargeEdge):
             )
         if not node.policy.varies or node.policy.holds(pays=False):
             raise InputError(
-                "label_or_webp needs a policy that chooses anew for each image, such as pssg. "
+                f"{dict(spec)['kind']} needs a policy that chooses for each image, such as pssg. "
                 "For one length, use label or webp."
             )
-        self._label = WholeBudgetLabel(model, node, methods.Label())
-        self._route = Calibration.from_tensors(bundle.tensors(CALIBRATION)).webp
+        self._label, self._route = self._parts()
         self._shape = bundle.manifest.image_size, bundle.manifest.image_channels
         self._sizes = file_sizes(bundle.manifest.image_size)
         self._gains = self._route.gains_at(np.log(self._sizes))
         steps = np.log(4 * bundle.full_length / LENGTHS[-1]) / np.log(self.STEP)
         self._budgets = (LENGTHS[-1] * self.STEP ** np.arange(1, steps + 1)).round()
         self.lengths = [*LENGTHS, *self._budgets.astype(int).tolist()]
+
+    def _parts(self) -> tuple[Label, Route]:
+        """The sensor's classifier, and what a file adds to it."""
+        route = Calibration.from_tensors(self.model.bundle.tensors(CALIBRATION)).webp
+        return WholeBudgetLabel(self.model, self.node, methods.Label()), route
+
+    def _compress(self, pixels: Pixels, size: int) -> tuple[bytes, int, int]:
+        """A file of about `size` bytes, 3 bits for its header, and the operations that made it."""
+        file, tag = _fitted(pixels.tobytes(), pixels.shape, size)
+        return file, tag, digital.Webp.sample_macs * pixels.size
+
+    def _expand(self, files: list[tuple[bytes, int]]) -> tuple[Pixels, int]:
+        """The pictures in these files and tags, and the edge's operations to rebuild one."""
+        pictures = [webp.unsqueeze(file, webp.SCALES[tag], *self._shape) for file, tag in files]
+        return np.array(pictures), 0
 
     @property
     def macs(self) -> int:
@@ -196,7 +211,7 @@ class LabelOrWebp(LargeEdge):
 
     def _picture(self, pixels: Pixels, chances: Floats, plan: Plan, entry: int) -> Payload:
         planner, size = self._planner, self._sizes[plan.size[entry]]
-        file, tag = _fitted(pixels.tobytes(), pixels.shape, size)
+        file, tag, macs = self._compress(pixels, size)
         code = planner.codes[plan.code[entry]]
         payload = planner.payload(file, code, 0, self._spec.attempts, tag)
         word = int(chances.argmax() * len(LEVELS) + level_of(chances.max()))
@@ -206,7 +221,7 @@ class LabelOrWebp(LargeEdge):
             header=payload.header + word.to_bytes(width),
             header_worth=plan.worth.item(entry),
             pilots=planner.pilots(next(iter(payload.pauses), payload.packet.symbols)),
-            extra_macs=digital.Webp.sample_macs * pixels.size,
+            extra_macs=macs,
         )
 
     def open_edge(self, device: str) -> None:
@@ -233,12 +248,13 @@ class LabelOrWebp(LargeEdge):
         ]
         if rows := [row for row, frame in enumerate(frames) if frame[-1].packet]:
             files = [(frames[row][-1].packet, frames[row][0].header[0] & 7) for row in rows]
-            pictures = [webp.unsqueeze(file, webp.SCALES[tag], *self._shape) for file, tag in files]
+            pictures, macs = self._expand(files)
+            macs += self.operations("edge")
             told = np.eye(classes * len(LEVELS))[np.take(words, rows)].reshape(
                 len(rows), classes, -1
             )
             quality = np.log([len(file) for file, _ in files])
-            chances = self._route.fuse(self.networks.classify(np.array(pictures)), told, quality)
+            chances = self._route.fuse(self.networks.classify(pictures), told, quality)
             for row, guess, picture in zip(rows, chances.argmax(1).tolist(), pictures, strict=True):
-                verdicts[row] = Verdict(guess, picture=picture, edge_macs=self.operations("edge"))
+                verdicts[row] = Verdict(guess, picture=picture, edge_macs=macs)
         return verdicts

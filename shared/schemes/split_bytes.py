@@ -1,4 +1,4 @@
-"""A `split` model on a packet radio: the label, or with it features or WebP at several sizes."""
+"""A `split` model's bytes: the label, or with it features or WebP at several sizes."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -7,31 +7,31 @@ from typing import ClassVar
 import numpy as np
 
 from shared.bundle import BACKBONE, HEAD
+from shared.config.schema import methods
 from shared.config.schema.node import Node
 from shared.data.camera import Camera
 from shared.errors import InputError
+from shared.images import Pixels
 from shared.inference import Graph, SensorModel
-from shared.schemes import plain_bytes
+from shared.memo import ENTRY_BYTES, Memo
+from shared.schemes import plain_bytes, rivals
 from shared.schemes.base import Verdict
+from shared.schemes.label import Label
 from shared.schemes.offers import Offer
-from shared.schemes.rivals import ByteLabel
 from shared.schemes.split import LargeEdge
-from shared.split.calibration import EDGE, RIVAL
+from shared.split.calibration import EDGE, RIVAL, Route
 from shared.split.entropy import EntropyCoder
 from shared.split.payloads import DECODER, ENCODER, FEATURES, MENUS, PICTURE, PRIOR, Format, Shelf
 
 
-class _Choice(LargeEdge, plain_bytes.Label):
-    """Entries are `label`, and one such as `features_115` for each kind and limit in bytes.
+class _Coding(LargeEdge):
+    """A scheme that has the model's code of bytes."""
 
-    Only the chosen one is made. Recent work is kept at both ends, since images repeat.
-    """
+    exact: ClassVar[bool]  # whether a payload must keep to its size, which takes a search
 
-    gives_pictures = True
-    shelves: ClassVar[Mapping[str, str]]  # for each kind of payload, its name in `MENUS`
-
-    def __init__(self, model: SensorModel, node: Node, spec: object = None) -> None:
-        bundle, manifest = model.bundle, model.bundle.manifest
+    @cached_property
+    def _format(self) -> Format:
+        bundle, manifest = self.model.bundle, self.model.bundle.manifest
         if EDGE not in manifest.checksums:
             raise InputError(
                 f"in '{manifest.name}' the sensor runs the whole classifier, so a picture adds "
@@ -39,30 +39,54 @@ class _Choice(LargeEdge, plain_bytes.Label):
             )
         if MENUS not in manifest.checksums:
             raise InputError(
-                f"'{manifest.name}' has no code for packet radios. Add one with "
+                f"'{manifest.name}' has no code of bytes. Add one with "
                 "python -m training.add_bytes."
             )
-        super().__init__(model, node)
-        shape, menus = (manifest.image_size, manifest.image_channels), bundle.tensors(MENUS)
         coder = EntropyCoder(**bundle.tensors(PRIOR))
-        self._format = Format(*shape, len(bundle.classes), coder)
-        shelves = {kind: Shelf.from_tensors(menus, name) for kind, name in self.shelves.items()}
-        self._shelves, samples = shelves, shape[0] ** 2 * shape[1]
-        self._plans = [(kind, most) for kind in shelves for most in shelves[kind].limits.tolist()]
-        self.entries = ("label", *(f"{kind}_{most}" for kind, most in self._plans))
-        self._sizes = np.concatenate([[self.size], *(shelf.filled for shelf in shelves.values())])
-        macs = {
-            FEATURES: self.operations("byte_encoder") + coder.macs(self._format.blocks**2),
-            PICTURE: plain_bytes.Webp.sample_macs * samples,
-        }
-        self._extra_macs = [0, *(macs[kind] for kind, _ in self._plans)]
-        self._room = plain_bytes.CACHE_BYTES // (2 * samples + 1024)
-        self._payload = lru_cache(self._room)(self._make)
-        self._judged: dict[bytes, Verdict] = {}
+        return Format(manifest.image_size, manifest.image_channels, len(bundle.classes), coder)
+
+    @cached_property
+    def _coding_macs(self) -> int:
+        coder_macs = self._format.coder.macs(self._format.blocks**2, self.exact)
+        return self.operations("byte_encoder") + coder_macs
 
     @cached_property
     def _encoder(self) -> Graph:
         return Graph(self.model.bundle.read(ENCODER), self.model.bundle.folder)
+
+    def open_edge(self, device: str) -> None:
+        from shared.networks.byte_code import ByteDecoder  # torch, which sensors do without
+        from shared.networks.edge import load_weights
+
+        super().open_edge(device)
+        decoder = ByteDecoder(self._format.size, self._format.channels)
+        self.networks = self.networks.with_decoder(
+            load_weights(decoder, self.model.bundle, DECODER)
+        )
+
+
+class _Choice(_Coding, plain_bytes.Label):
+    """Entries are `label`, and one such as `features_115` for each kind and limit in bytes.
+
+    Only the chosen one is made. Recent work is kept at both ends, since images repeat.
+    """
+
+    gives_pictures = exact = True
+    shelves: ClassVar[Mapping[str, str]]  # for each kind of payload, its name in `MENUS`
+
+    def __init__(self, model: SensorModel, node: Node, spec: object = None) -> None:
+        super().__init__(model, node)
+        samples, menus = self._format.size**2 * self._format.channels, model.bundle.tensors(MENUS)
+        shelves = {kind: Shelf.from_tensors(menus, name) for kind, name in self.shelves.items()}
+        self._shelves = shelves
+        self._plans = [(kind, most) for kind in shelves for most in shelves[kind].limits.tolist()]
+        self.entries = ("label", *(f"{kind}_{most}" for kind, most in self._plans))
+        self._sizes = np.concatenate([[self.size], *(shelf.filled for shelf in shelves.values())])
+        macs = {FEATURES: self._coding_macs, PICTURE: plain_bytes.Webp.sample_macs * samples}
+        self._extra_macs = [0, *(macs[kind] for kind, _ in self._plans)]
+        room = plain_bytes.CACHE_BYTES // (2 * samples + 1024)
+        self._payload = lru_cache(room)(self._make)
+        self._judged = Memo[bytes, Verdict](room * ENTRY_BYTES)  # it does not count their pictures
 
     def offer(self, camera: Camera, images: list[int]) -> Offer:
         labels = super().offer(camera, images)
@@ -81,22 +105,10 @@ class _Choice(LargeEdge, plain_bytes.Label):
         (kind, most), (odds,) = self._plans[entry - 1], self.odds(camera, [image])
         return self._format.write(kind, camera.workload.pixels(image), self._encoder, odds, most)
 
-    def open_edge(self, device: str) -> None:
-        from shared.networks.byte_code import ByteDecoder  # torch, which sensors do without
-        from shared.networks.edge import load_weights
-
-        super().open_edge(device)
-        decoder = ByteDecoder(self._format.size, self._format.channels)
-        self.networks = self.networks.with_decoder(
-            load_weights(decoder, self.model.bundle, DECODER)
-        )
-
     def read(self, payloads: list[bytes]) -> list[Verdict]:
-        judged = self._judged
-        if len(judged) > self._room:
-            judged.clear()
-        if new := [p for p in dict.fromkeys(payloads) if len(p) > self.size and p not in judged]:
-            judged.update(zip(new, self._judge(new), strict=True))
+        rich = [payload for payload in payloads if len(payload) > self.size]
+        verdicts = self._judged.each(rich, lambda new: self._judge([rich[n] for n in new]))
+        judged = dict(zip(rich, verdicts, strict=True))
         return [judged.get(p, v) for p, v in zip(payloads, super().read(payloads), strict=True)]
 
     def _judge(self, payloads: list[bytes]) -> list[Verdict]:
@@ -116,8 +128,35 @@ class Features(_Choice):
     shelves: ClassVar = {FEATURES: FEATURES, PICTURE: PICTURE}
 
 
-class LabelOrWebp(_Choice, ByteLabel):
+class LabelOrWebp(_Choice, rivals.ByteLabel):
     """`label_or_webp`: the same with no features, from the larger classifier."""
 
     sensor_files = RIVAL, MENUS
     shelves: ClassVar = {PICTURE: "rival"}
+
+
+class LabelOrBytes(_Coding, rivals.LabelOrWebp):
+    """`label_or_bytes`: features as bytes on an analog link, where they go as WebP would.
+
+    A frame is as long as its file needs, so the sensor spares itself the search for an exact size.
+    """
+
+    sensor_files, exact = Features.sensor_files, False
+
+    def _parts(self) -> tuple[Label, Route]:
+        assert self._format  # which refuses a model that has no such code
+        shelf = Shelf.from_tensors(self.model.bundle.tensors(MENUS), FEATURES)
+        return _SensorLabel(self.model, self.node, methods.Label()), shelf.route
+
+    def _compress(self, pixels: Pixels, size: int) -> tuple[bytes, int, int]:
+        return self._format.compress(pixels, self._encoder, size, self.exact), 0, self._coding_macs
+
+    def _expand(self, files: list[tuple[bytes, int]]) -> tuple[Pixels, int]:
+        pictures = self._format.expand([file for file, _ in files], self.networks)
+        return pictures, self.operations("byte_decoder")
+
+
+class _SensorLabel(Label):
+    def __init__(self, model: SensorModel, node: Node, spec: methods.Label) -> None:
+        super().__init__(model, node, spec)
+        self._clean = float(model.bundle.manifest.training["sensor_accuracy"])

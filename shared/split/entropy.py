@@ -33,6 +33,9 @@ ONE, FINE = 4096, 16
 TOTAL = 2**24 - (2 * LIMIT + 1)
 # The tables' ranges: the law's deviate, and the log2 of its scale. Both have 16 entries to a unit.
 DEVIATES, LOG_SCALES = (-16, 16), (-6, 6)
+# A code's bits over its values that are not 0. Both shipped models' are within 6% of this on
+# average, from 32 to 400 bytes.
+NONZERO_BITS = 4.25
 
 _ROOTS = np.array([math.isqrt(FINE**2 * size) for size in range(LIMIT + 1)])
 _EDGES = np.arange(-LIMIT, LIMIT + 2)
@@ -44,6 +47,15 @@ def rounded(features: Floats, step: int) -> Integers:
     """Whole multiples of `STEPS[step]`."""
     sizes = np.minimum(np.abs(features) / STEPS[step] + ROUNDING, LIMIT).astype(np.int64)
     return np.asarray(np.where(features < 0, -sizes, sizes))
+
+
+def guess_step(features: Floats, about_bytes: int) -> int:
+    """As `EntropyCoder.fit`, but with no pass of the model, so a code may be a fifth too long."""
+
+    def fits(step: int) -> bool:
+        return bool(NONZERO_BITS * np.count_nonzero(rounded(features, step)) <= 8 * about_bytes)
+
+    return bisect.bisect(range(len(STEPS) - 1), False, key=fits)
 
 
 @dataclass(frozen=True)
@@ -65,10 +77,14 @@ class EntropyCoder:
     inverse_scales: NDArray[np.int32]
     cumulative: NDArray[np.int32]
 
-    def macs(self, blocks: int) -> int:
-        """Multiply-accumulates of `fit` and `write`, with 8 for each use of the law's table."""
+    def macs(self, blocks: int, exact: bool = True) -> int:
+        """Multiply-accumulates of `write`, with 8 for each use of the law's table.
+
+        They include those of `fit` if the size must be `exact`, and else those of `guess_step`.
+        """
         weights = sum(map(np.count_nonzero, (self.means, self.first, self.second)))
-        return blocks * len(STEPS).bit_length() * (int(weights) + 16 * CHANNELS)
+        once, tries = int(weights) + 16 * CHANNELS, (len(STEPS) - 1).bit_length()
+        return blocks * (once + tries * (once if exact else CHANNELS))
 
     @staticmethod
     def ram_bytes(blocks: int) -> int:

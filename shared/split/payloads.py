@@ -15,7 +15,7 @@ from shared.images import Pixels
 from shared.inference import Graph
 from shared.signals import Floats
 from shared.split.calibration import WEBP_QUALITY, Route, doubt_hats
-from shared.split.entropy import BLOCK, EntropyCoder
+from shared.split.entropy import BLOCK, EntropyCoder, guess_step
 from shared.split.frames import LEVELS, level_of
 
 if TYPE_CHECKING:
@@ -95,15 +95,27 @@ class Format(NamedTuple):
     def _opening(self) -> int:
         return ((int(np.prod(self._shape)) - 1).bit_length() + 7) // 8
 
+    def compress(self, pixels: Pixels, encoder: Graph, size: int, exact: bool = True) -> bytes:
+        """A picture's features alone, in about `size` bytes.
+
+        If that must be `exact`, they take no more, unless even the coarsest step does.
+        """
+        features = encoder(pixels[None])[0][0].transpose(1, 2, 0) * self.coder.spreads
+        return self.coder.write(features, (self.coder.fit if exact else guess_step)(features, size))
+
+    def expand(self, codes: list[bytes], networks: "EdgeNetworks") -> Pixels:
+        """The pictures of what `compress` gave. `networks` has the `ByteDecoder`."""
+        coded = (self.coder.read(code, self.blocks, self.blocks) for code in codes)
+        features, steps = map(np.array, zip(*coded, strict=True))
+        return networks.rebuild(features.transpose(0, 3, 1, 2), steps)
+
     def write(self, kind: str, pixels: Pixels, encoder: Graph, odds: Floats, most: int) -> bytes:
         """The best payload of at most `most` bytes, or else the shortest.
 
         `odds` is the sensor's chance of each class.
         """
         if kind == FEATURES:
-            features = encoder(pixels[None])[0][0].transpose(1, 2, 0) * self.coder.spreads
-            step = self.coder.fit(features, most - self._opening)
-            tag, body = len(_SCALES), self.coder.write(features, step)
+            tag, body = len(_SCALES), self.compress(pixels, encoder, most - self._opening)
         else:
             source = webp.Squeezer(pixels, WEBP_QUALITY, _SCALES[-1])
             setting = source.fit(most - self._opening)
@@ -118,10 +130,8 @@ class Format(NamedTuple):
         words = np.zeros((len(payloads), *self._shape[1:]))
         words[np.arange(len(payloads)), labels, levels] = 1
         bodies = list(zip(tags.tolist(), (p[self._opening :] for p in payloads), strict=True))
-        blocks = self.blocks
-        coded = [self.coder.read(body, blocks, blocks) for t, body in bodies if t == len(_SCALES)]
-        features, steps = np.array([f for f, _ in coded]), np.array([step for _, step in coded])
-        rebuilt = iter(networks.rebuild(features.transpose(0, 3, 1, 2), steps) if coded else ())
+        codes = [body for tag, body in bodies if tag == len(_SCALES)]
+        rebuilt = iter(self.expand(codes, networks) if codes else ())
         return [
             Opened(FEATURES, own, next(rebuilt))
             if tag == len(_SCALES)

@@ -286,17 +286,29 @@ class Capacity(_Webp):
     decoder: ClassVar[Literal["capacity"]] = "capacity"
 
 
-class LabelOrWebp(Kind):
-    """With a split model: the label, and a WebP picture too where the policy finds that it pays."""
+class LabelOrFile(Kind):
+    """What the schemes share that send a label, or with it a file over LDPC."""
 
-    home = "shared.schemes.rivals:LabelOrWebp"
-    byte_home = "shared.schemes.split_bytes:LabelOrWebp"
-    kind: Literal["label_or_webp"] = "label_or_webp"
     attempts: int = Field(8, ge=1, le=8, description="Sent until one decodes, and combined.")
     margin_db: float = Field(
         0.0, ge=-30, le=50, description="Taken off the SNR before a code is chosen."
     )
     decoder: LdpcDecoder = "curves"
+
+
+class LabelOrWebp(LabelOrFile):
+    """With a split model: the label, and a WebP picture too where the policy finds that it pays."""
+
+    home = "shared.schemes.rivals:LabelOrWebp"
+    byte_home = "shared.schemes.split_bytes:LabelOrWebp"
+    kind: Literal["label_or_webp"] = "label_or_webp"
+
+
+class LabelOrBytes(LabelOrFile):
+    """As `label_or_webp`, with the model's features as bytes in place of WebP. For weak links."""
+
+    home = "shared.schemes.split_bytes:LabelOrBytes"
+    kind: Literal["label_or_bytes"] = "label_or_bytes"
 
 
 class LabelAndDoubt(Kind):
@@ -313,7 +325,15 @@ class CustomScheme(Custom):
 
 
 SchemeSpec = Annotated[
-    Semantic | Label | Jpeg | Webp | Capacity | LabelOrWebp | LabelAndDoubt | CustomScheme,
+    Semantic
+    | Label
+    | Jpeg
+    | Webp
+    | Capacity
+    | LabelOrWebp
+    | LabelOrBytes
+    | LabelAndDoubt
+    | CustomScheme,
     BY_KIND,
     shorthand(),
 ]
