@@ -2,7 +2,7 @@
 
 Writes decoder.csv. `CASES` are single packets, held on their cliffs. The other rows replay the
 packets that `webp` really sends, down to its own cliff. decoder_sizes.csv has many more blocks, of
-random sizes and with a known gain, against the real decoder's compiled twin.
+random sizes and with a known gain.
 """
 
 import tempfile
@@ -45,7 +45,7 @@ CASES = {
 # For each budget of symbols, the SNRs in dB.
 WEBP_SNRS_DB = {128: (3.0, 5.0), 256: (-2.0, -1.0, 0.0, 10.0), 1024: (-7.0, -6.0), 3000: (-11.0,)}
 FRAMES = 100
-SIZES_A_MODE, TWIN_BLOCKS = 3, 10_000
+SIZES_A_MODE, BLOCKS_A_SIZE = 3, 10_000
 
 
 def single_packets() -> Iterator[tuple[str, float, Traffic]]:
@@ -98,7 +98,7 @@ def random_blocks() -> Iterator[dict[str, float]]:
                 "rate": code.rate,
                 "bytes": size,
                 "curves": float(decode_chance(cliff[0], *cliff)),
-                "real": Blocks(code, size).share_decoded(cliff[0], TWIN_BLOCKS, rng),
+                "real": Blocks(code, size).share_decoded(cliff[0], BLOCKS_A_SIZE, rng),
             }
 
 

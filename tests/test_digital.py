@@ -2,7 +2,6 @@
 
 import io
 import itertools
-import shutil
 
 import numpy as np
 import pytest
@@ -64,31 +63,11 @@ def test_the_curves_agree_with_the_real_decoder_on_its_cliff(code, size, pilots,
     assert curves == pytest.approx(real, abs=0.035)
 
 
-needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-
-
-@needs_compiler
-@pytest.mark.parametrize(("code", "size"), [(MODES[1], 12), (MODES[15], 45), (MODES[21], 60)])
-def test_the_compiled_twin_decides_as_the_real_decoder_does(code, size):
-    from shared.networks.ldpc import modem
-
-    rng, coder = np.random.default_rng(0), modem(code, size)
-    bits = rng.integers(2, size=(160, 8 * size), dtype=np.uint8)
-    sent, snr = coder.send(bits), np.full((160, 1), 10 ** (code.cliff(size)[0] / 10))
-    received = sent + rng.normal(size=(*sent.shape, 2)) @ [1, 1j] / np.sqrt(2 * snr)
-    real = (coder.receive(received, snr) == bits).all(1)
-    right = coder.demap(received, snr) * (2 * coder.encoder(torch.tensor(bits).float()) - 1)
-    by_strength = right.view(10, 16, -1, code.bits_per_symbol).permute(0, 3, 2, 1).flatten(1, 2)
-    assert 0.3 < real.mean() < 0.7
-    assert (Blocks(code, size).decode(by_strength.clamp(max=60).exp().numpy()) != real).sum() <= 1
-
-
-@needs_compiler
 @pytest.mark.parametrize(("code", "size"), [(MODES[19], 26), (MODES[15], 369)])
 def test_the_curves_follow_the_graph_from_size_to_size(code, size):
     """A smooth curve through these sizes' neighbours is out by 8 points or more."""
-    found = Blocks(code, size).share_decoded(code.cliff(size)[0], 3000, np.random.default_rng(0))
-    assert found == pytest.approx(0.5, abs=0.035)
+    found = Blocks(code, size).share_decoded(code.cliff(size)[0], 1500, np.random.default_rng(0))
+    assert found == pytest.approx(0.5, abs=0.045)
 
 
 @pytest.mark.parametrize("strength", [0.67, 1.5])

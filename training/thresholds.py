@@ -1,7 +1,6 @@
 """Measure the cliff of each LDPC and QAM mode, at each size of block.
 
-Writes the curves from which runs decide block errors. It needs a C compiler, and takes about eight
-minutes on one core.
+Writes the curves from which runs decide block errors. It takes about an hour on one core.
 """
 
 import json
