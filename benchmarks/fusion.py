@@ -23,11 +23,12 @@ from training.recipes.fusion.recipe import SIZES, Fusion
 from training.splitting import deal
 
 EVENTS, FADED_EVENTS, FOLDS = 10_000, 3000, 5
-TARGETS = {"semantic": (0.76, 0.8, 0.82, 0.84), "label": (0.8,)}
+TARGETS = {"semantic": (0.76, 0.8, 0.82, 0.84, 0.85), "label": (0.8,)}
 TARGETS["label_and_doubt"] = (0.82,)
 DOPPLER_HZ, AGES_S = 10, (0.001, 0.005, 0.01, 0.015, 0.02, 0.03, 0.05)
 # Short of four cameras' usual 32 symbols, fewer cameras can beat shorter codes.
 FEWER = ([1, 4], [1, 3, 4])
+NO_NOISE = {"nodes.camera.link.snr_db": 40}
 # On eth80, each count of views is tried from so many random sets of viewpoints.
 PLACINGS = 12
 Row = dict[str, Any]
@@ -56,7 +57,7 @@ def only(views: list[int]) -> Row:
 
 def against_turns(rows: list[Row]) -> list[Row]:
     """Add each row's uses as a share of what the best features in turns need for its accuracy."""
-    own = [row for row in rows if (row["fusion"], row["scheme"]) == ("turns", MESSAGES[0])]
+    own = [row for row in rows if "turns" in row["fusion"] and row["scheme"] == MESSAGES[0]]
     own.sort(key=lambda row: (row["channel_uses"], -row["accuracy"]))
     levels = np.maximum.accumulate([row["accuracy"] for row in own])
     logs = np.log([row["channel_uses"] for row in own])
@@ -79,18 +80,16 @@ def quadrants(bench: Bench, arguments: argparse.Namespace) -> None:
         for target in TARGETS[scheme]:
             cases.append(("poll", target, {"fusion": "poll", "policy.target_accuracy": target}))
         cases.append(("one camera", 32, {"fusion.symbols": 32} | only([best])))
-        cases.append(("turns, no noise", 8, {"nodes.camera.link.snr_db": 40}))
+        cases.append(("turns, no noise", 8, NO_NOISE))
         if scheme == MESSAGES[0]:
             cases += [("turns", 8, only(views)) for views in FEWER]
-            cases.append(
-                ("poll, no noise", 0.82, {"nodes.camera.link.snr_db": 40, "fusion": "poll"})
-            )
+            cases += [("turns, no noise", 8, NO_NOISE | only(views)) for views in FEWER]
+            cases.append(("poll, no noise", 0.82, NO_NOISE | {"fusion": "poll"}))
         for kind, setting, changes in cases:
             found = measure(bench, EVENTS, scheme=scheme, **changes)
             named = {"fusion": kind, "scheme": scheme, "setting": setting}
-            # Those are on other links than `turns`, so they have no share of it.
             (noiseless if "no noise" in kind else rows).append(named | found)
-    bench.write("fusion", against_turns(rows) + noiseless)
+    bench.write("fusion", against_turns(rows) + against_turns(noiseless))
 
 
 def fading(bench: Bench, arguments: argparse.Namespace) -> None:

@@ -1,5 +1,6 @@
 """From the pieces of an event's views to one verdict, which all of the event's frames then get."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from edge_receiver.policies import Stopper
 from shared.bundle import Bundle
 from shared.config.schema.scenario import Scenario
+from shared.fusion.code import Summed, clarity
 from shared.inference import open_model
 from shared.plugins import Plugins
 from shared.schemes.base import Verdict
@@ -27,7 +29,9 @@ class Hearing:
     scores: Floats
     heard: list[int]
     tried: list[int]
+    clarity: float = 0.0  # summed over the pieces
     odds: Any = None  # of the classes, until more is heard
+    belief: Any = None
     evidence: Any = None
 
 
@@ -65,15 +69,22 @@ class Fuser:
         scores = self.code.scores(self._unpack(segments), pieces, snr)
         for hearing, segment, own in zip(hearings, segments, scores, strict=True):
             hearing.scores[segment.node % self.size] += own[0]
+            hearing.clarity += clarity(1 / segment.noise_variance)
             hearing.odds = None
 
     def odds(self, hearing: Hearing, scene: int) -> Any:
-        """The chance of each class, as `[1, classes]`."""
+        """The network's chance of each class, as `[1, classes]`."""
         if hearing.odds is None:
-            hearing.evidence = self.code.evidence(hearing.scores, self.views[scene])
-            logits = self.code.decide(hearing.evidence, self.views[scene])
-            hearing.odds = self.code.odds(logits, max(1, sum(hearing.heard)))
+            code, views = self.code, self.views[scene]
+            hearing.belief = code.belief(hearing.scores, views)
+            hearing.evidence = code.evidence(hearing.belief, views)
+            hearing.odds = code.softmax(code.decide(hearing.evidence, views))
         return hearing.odds
+
+    def _heard(self, hearing: Hearing) -> tuple[float, float, float]:
+        """The pieces, the views that they were of, and their mean clarity."""
+        pieces = sum(hearing.heard)
+        return pieces, self.size - hearing.heard.count(0), hearing.clarity / pieces
 
     def wants_more(self, segment: Segment) -> int:
         """The place in its scene, from 1, of the camera to ask next, or 0 for none."""
@@ -86,7 +97,10 @@ class Fuser:
             hearing, verdict = self.hearing(*key), Verdict(None)
             if any(hearing.heard):
                 odds = self.odds(hearing, scene)
-                verdict = Verdict(int(odds.argmax()), confidence=float(odds.max()))
+                best = int(odds.argmax())
+                facts = np.array([odds.item(best), *self._heard(hearing)], np.float32)
+                sureness = self.code.sureness(facts).item()
+                verdict = Verdict(best, confidence=(1 + math.tanh(sureness / 2)) / 2)
             self._closed = verdict, verdict.confidence
             self._learn(self._hearings.pop((scene, key[1])), scene, key[1], verdict)
         return self._closed
@@ -99,7 +113,10 @@ class SumFuser(Fuser):
     """Reads the one sum of an event. It cannot tell who sent."""
 
     def odds(self, hearing: Hearing, scene: int) -> Any:
-        return self.code.odds(self.code.decide(hearing.scores[:1]), 1)
+        return self.code.softmax(self.code.decide(hearing.scores[:1]))
+
+    def _heard(self, hearing: Hearing) -> tuple[float, float, float]:
+        return Summed.HEARD
 
 
 class Poller(Fuser):
@@ -114,31 +131,42 @@ class Poller(Fuser):
         self._spec: Any = scenario.fusion
         table, shape = bundle.table_for(scenario.policy), self.views.shape[:2]
         self._stoppers = [Stopper(node, table) for node in self.nodes[:: self.size]]
-        self._snr, self._answers = np.ones(shape, np.float32), np.ones(shape)
+        self._clarity = [[0.5] * self.size for _ in self._stoppers]
+        self._answers = [[1.0] * self.size for _ in self._stoppers]
         costs = np.reshape([node.phy.turn_s(self.code.width // 2) for node in self.nodes], shape)
-        self._cheapness = costs.mean(1, keepdims=True) / costs
+        self._cheapness = (costs.mean(1, keepdims=True) / costs).tolist()
 
     def decode(self, segments: list[Segment]) -> None:
         super().decode(segments)
-        for segment in (segment for segment in segments if not segment.asks):
-            self._snr.flat[segment.node] = 1 / segment.noise_variance
+        for segment in segments:
+            if not segment.asks:
+                scene, place = divmod(segment.node, self.size)
+                self._clarity[scene][place] = clarity(1 / segment.noise_variance)
 
     def wants_more(self, segment: Segment) -> int:
         scene, hearing = segment.node // self.size, self.hearing(*segment[:2])
         if not any(hearing.tried):
             self._open(hearing, segment.frame)
-        odds, tried = self.odds(hearing, scene), np.array(hearing.tried)
-        asks = np.array([hearing.heard, self._snr[scene]], np.float32).T
-        worth = self.code.promise(odds, hearing.evidence, self.views[scene], asks)
+        odds, heard, tried = self.odds(hearing, scene), hearing.heard, hearing.tried
+        doubt, pieces = 1 - np.vdot(odds, odds).item(), self.code.pieces
+        cameras = zip(heard, tried, self._answers[scene], self._cheapness[scene], strict=True)
         # A camera that has just failed to answer is likely to fail again.
-        worth = worth * self._answers[scene] ** (1 + tried - hearing.heard) * self._cheapness[scene]
-        worth[tried >= self.code.pieces] = -1
-        best = int(worth.argmax())
-        hope = Verdict(None, headroom=worth.item(best))
-        if hope.headroom < 0 or not self._stoppers[scene].wants_more(hope, 1, 1.0):
+        stakes = [
+            doubt * answers ** (1 + asked - came) * cheapness * (asked < pieces)
+            for came, asked, answers, cheapness in cameras
+        ]
+        if not self._pays(scene, max(stakes)):  # not even if a piece left no doubt
             return 0
-        hearing.tried[best] += 1
+        facts = [list(map(bool, heard)), heard, hearing.belief.max(1), self._clarity[scene]]
+        given = odds, hearing.evidence, self.views[scene], np.array(facts, np.float32).T
+        worth = self.code.promise(*given) * stakes
+        if not self._pays(scene, worth.item(best := int(worth.argmax()))):
+            return 0
+        tried[best] += 1
         return best + 1
+
+    def _pays(self, scene: int, worth: float) -> bool:
+        return self._stoppers[scene].wants_more(Verdict(None, headroom=worth), 1, 1.0)
 
     def _open(self, hearing: Hearing, event: int) -> None:
         for place in self._spec.openers(event, self.size):

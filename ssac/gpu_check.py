@@ -1,4 +1,4 @@
-"""Check the edge on CUDA against the CPU, and train three recipes there, on embedded images."""
+"""Check the edge on CUDA against the CPU, and train every recipe there, on embedded images."""
 
 import contextlib
 import io
@@ -19,6 +19,7 @@ from shared.shipped import SAMPLE
 from ssac import api
 from training.pipeline import train
 from training.recipes.compact import Compact
+from training.recipes.fusion.recipe import Fusion
 from training.recipes.paper import Paper
 from training.recipes.split.recipe import Split
 
@@ -70,8 +71,11 @@ def _large_network(pictures: int) -> Finding:
 
 def _run(model: str, symbols: int, frames: int, device: str, out: Path) -> api.Run:
     camera = {"name": "camera", "fps": 10, "link": {"kind": "constant", "snr_db": 10}}
-    policy = {"kind": "fixed", "symbols": symbols}
-    scenario = {"model": model, "policy": policy, "duration_s": frames / 10, "nodes": [camera]}
+    scenario: dict[str, Any] = {"model": model, "duration_s": frames / 10, "nodes": [camera]}
+    if views := Bundle(model).viewpoints:
+        camera["count"], scenario["fusion"] = len(views), {"symbols": symbols}
+    else:
+        scenario["policy"] = {"kind": "fixed", "symbols": symbols}
     return api.run(scenario, {"device": device}, out=out, report=False)
 
 
@@ -107,6 +111,7 @@ def _training(work: Path) -> Iterator[Finding]:
         Compact(device="cuda", backbone="small-cnn", epochs=8, codec_steps=20),
         Paper(device="cuda", backbone="resnet10t", weights=str(untrained), resolution=64, epochs=3),
         Split(device="cuda", backbone="small-cnn", operations=1.5e6, size=24, effort=0.2),
+        Fusion(device="cuda", operations=5e5, effort=0.1, codes=["semantic-turns-8"]),
     ):
         bundle, seconds = _timed(train, str(data), work / recipe.kind, recipe)
         out = work / f"run-{recipe.kind}"

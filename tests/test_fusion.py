@@ -1,6 +1,7 @@
 """Events that several cameras see: their records, their costs, and who is asked."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from shared.data.views import Views
 from shared.errors import InputError
 from tests.helpers import command, fashion_camera, simulate, summary_of, write_yaml
 from training.pipeline import train
-from training.recipes.fusion.recipe import Fusion
+from training.recipes.fusion.recipe import START, Fusion
 
 
 def scene(fusion="turns", snr_db=0, each=({}, {}, {}, {}), target=0.85, **top):
@@ -82,11 +83,16 @@ def test_a_view_that_is_all_noise_does_no_more_harm_than_a_missing_one():
     assert (noisy.prediction == missing.prediction).mean() > 0.95
 
 
+def test_links_that_are_clearer_than_training_met_all_count_alike():
+    clear, clearer = (simulate(scene(snr_db=db, duration_s=10))[0] for db in (30, 60))
+    assert (clear.predicted_accuracy - clearer.predicted_accuracy).abs().mean() < 0.005
+
+
 def test_a_poll_holds_its_target_and_pays_for_every_request():
     spent = []
     for target in (0.8, 0.86):
         frames, summary = simulate(scene("poll", target=target, duration_s=100))
-        assert summary["event_accuracy"] == pytest.approx(target, abs=0.03)
+        assert target - 0.015 < summary["event_accuracy"] < target + 0.04
         events = frames.groupby("event")[["asked", "rounds", "channel_uses"]].sum()
         assert (events.rounds <= events.asked + 1).all()
         assert (events.channel_uses >= 8 + (8 + 2) * events.asked).all()
@@ -208,6 +214,21 @@ def test_training_keeps_events_whole_and_runs_get_the_rest(views, path_of, tmp_p
     used = {corpus.names[image] for image in (*corpus.train, *corpus.validation)}
     assert used.isdisjoint(run.frames.image)
     assert run.summary["event_accuracy"] > 0.7
+
+
+def test_a_start_can_stay_frozen_and_is_not_calibrated_on_what_it_has_learnt(tmp_path):
+    data = str(write_objects(tmp_path / "data", lambda n, view: f"o{n}/{view}.png"))
+    recipe = Fusion(views="folders", operations=5e5, effort=0.02, codes=["semantic-turns-4"])
+    first = train(data, tmp_path / "first", recipe)
+    recipe = replace(recipe, start=str(first.folder), frozen=True)
+    assert train(data, tmp_path / "second", recipe).read(START) == first.read(START)
+    for name, value, message in (
+        ("start", None, "--frozen needs"),
+        ("operations", 5e6, "--frozen needs"),
+        ("seed", 1, "none is left to calibrate on"),
+    ):
+        with pytest.raises(InputError, match=message):
+            train(data, tmp_path / name, replace(recipe, **{name: value}))
 
 
 def test_an_object_or_a_burst_that_lacks_a_view_is_named(tmp_path):

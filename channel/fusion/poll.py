@@ -64,6 +64,6 @@ class Poll(Meeting):
     def _ask_edge(self, first: View) -> simpy.Event:
         """Its value is the place of the camera to ask, from 1, or 0 for none. This is no signal."""
         answer, key = self.clock.event(), (first.phy.node.index, first.journey.frame)
-        self.tell_edge(first, asks=True)
+        self.tell_edge(first)
         self.world.exchange.answers.need(key, answer.succeed)
         return answer

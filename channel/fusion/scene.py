@@ -13,6 +13,7 @@ import simpy
 
 from channel.deployment import Propagation
 from channel.journey import Journey
+from channel.phy.analog import Analog
 from channel.phy.base import Attempt, Phy, Sent, World
 from channel.phy.packet_radio import PacketRadio
 from channel.station import Station
@@ -116,14 +117,16 @@ class Meeting(Scene, ABC):
     def hold(self, views: list[View]) -> Generator[simpy.Event, Any, None]:
         """Run an event, with every camera's view in order, and set the status of those that can."""
 
-    def tell_edge(
-        self, first: View, got: bytes = b"", noise: float = 1.0, asks: bool = False
-    ) -> None:
-        """Pass on a segment of the whole scene's, as it is, in the `first` camera's name."""
-        sent = Sent(
-            first.phy.node.index, first.journey.frame, got, 0, 0, 0j, noise, 0, False, b"", asks
-        )
-        self.world.exchange.deliver(PacketRadio, *sent)
+    def tell_edge(self, first: View, got: bytes = b"", noise: float = 1.0) -> None:
+        """Pass on a segment of the whole scene's, as it is, in the `first` camera's name.
+
+        An empty one asks what to do next.
+        """
+        node, frame = first.phy.node.index, first.journey.frame
+        sent = Sent(node, frame, got, 0, 0, 0j, noise, 0, False, b"", not got)
+        # Noise does nothing to an empty one, and one batch with the pieces is quicker than two.
+        beside = not got and isinstance(first.phy, Analog)
+        self.world.exchange.deliver(Analog if beside else PacketRadio, *sent)
 
     def attend(self, view: View) -> Attempt:
         if (over := self._over.get(view.journey.frame)) is None:

@@ -14,6 +14,15 @@ import numpy as np
 Array = Any  # of NumPy or of torch
 # A byte holds two values, of so many levels each.
 LEVELS = 16
+# Training seldom meets a link above this linear SNR, so the edge takes any such to be at it.
+CLEAR_SNR = 30
+
+
+def clarity(mean_snr: Array) -> Array:
+    """The signal's share of what a link of this linear SNR delivers, up to `CLEAR_SNR`."""
+    share = mean_snr / (1 + mean_snr)
+    most = CLEAR_SNR / (1 + CLEAR_SNR)
+    return min(share, most) if isinstance(share, float) else share.clip(None, most)
 
 
 class Code:
@@ -28,21 +37,33 @@ class Code:
         """A perceptron, with ReLU between its layers."""
         weights, depth = self.weights, 0
         while (matrix := weights.get(f"{name}{depth}")) is not None:
-            values = (values.clip(0) if depth else values) @ matrix + weights[f"{name}{depth}_bias"]
+            values = (self.rectify(values) if depth else values) @ matrix + weights[
+                f"{name}{depth}_bias"
+            ]
             depth += 1
         return values
+
+    def rectify(self, values: Array) -> Array:
+        """ReLU."""
+        return np.maximum(values, 0) if self.xp is np else values.relu()
 
     def softmax(self, scores: Array) -> Array:
         """Along the last axis."""
         if self.xp is not np:  # whose own is far quicker to train through
             return scores.softmax(-1)
-        odds = np.exp(scores - scores.max(-1)[..., None])
-        return odds / odds.sum(-1)[..., None]
+        odds = np.exp(scores - np.maximum.reduce(scores, -1, keepdims=True))
+        return odds / np.add.reduce(odds, -1, keepdims=True)
 
-    def odds(self, logits: Array, pieces: Array) -> Array:
-        """Each class's calibrated chance, after so many `pieces`, which are at least 1."""
-        factor, power = self.weights["sharpness"]
-        return self.softmax(logits * (factor * pieces**power))
+    def sureness(self, facts: Array) -> Array:
+        """The calibrated log-odds that an answer is right, from `facts` `[..., 4]`.
+
+        They are the chance that the network gives its class, the numbers of pieces and of views
+        that it was fused from, and the mean of the pieces' `clarity`.
+        """
+        logs = self.xp.log(facts)
+        odds = logs[..., ::3] - self.xp.log(1.001 - facts[..., ::3])
+        inputs = self.xp.concatenate([odds / 2, logs[..., 1:3]], axis=-1)
+        return odds[..., 0] + self.layers("sureness", inputs)[..., 0]
 
     def encode(self, message: Array) -> Array:
         """`[..., inputs]` to `[..., pieces, width]`. Each piece has mean power 1."""
@@ -56,6 +77,9 @@ class Code:
 
 class Summed(Code):
     """For a sum over the air, in which every camera has undone its own link's phase."""
+
+    # What stands for the pieces, views and clarity in `sureness`, since the edge cannot tell them.
+    HEARD = (1, 1, 0.5)
 
     def scores(self, received: Array, piece: Array, mean_snr: Array) -> Array:
         """The sum is kept as it came."""
@@ -81,16 +105,20 @@ class Pilotless(Code):
         """`[..., rows, width]` to `[..., rows, states]`. `mean_snr` is linear, `[..., rows, 1]`."""
         xp, weights = self.xp, self.weights
         real, imag = received @ weights["real"][piece], received @ weights["imag"][piece]
-        power = (received * received).mean(-1)[..., None]
-        link = xp.log(xp.concatenate([mean_snr.clip(1e-4, 1e3), power.clip(0.1, 1e3)], axis=-1))
+        power = (received * received).sum(-1)[..., None] / self.width
+        link = xp.concatenate([mean_snr.clip(1e-4), power.clip(0.1)], axis=-1)
+        link = xp.log(link.clip(None, CLEAR_SNR))
         trust = xp.exp(self.layers("trust", link / 2)) / (0.5 + power)
         # Less 2, this is close to log I0, the likelihood of a word of known size and unknown phase.
         return xp.sqrt(4 + trust * (real * real + imag * imag))
 
-    def evidence(self, scores: Array, views: Array) -> Array:
-        """Each view's summed scores `[..., views, states]` to `[..., views, evidence]`."""
-        after = self.softmax(views @ self.weights["prior"] + scores) @ self.weights["meaning"]
-        return self.xp.log(after) - views @ self.weights["before"]
+    def belief(self, scores: Array, views: Array) -> Array:
+        """Each view's summed scores `[..., views, states]` to the chances of its states."""
+        return self.softmax(views @ self.weights["prior"] + scores)
+
+    def evidence(self, belief: Array, views: Array) -> Array:
+        """`[..., views, states]` to `[..., views, evidence]`."""
+        return self.xp.log(belief @ self.weights["meaning"]) - views @ self.weights["before"]
 
     def decide(self, evidence: Array, views: Array) -> Array:
         """`[..., views, evidence]` to logits `[..., 1, classes]`."""
@@ -99,21 +127,19 @@ class Pilotless(Code):
         logits = self.layers("fuser", self.xp.concatenate([total, placed], axis=-1))
         return logits + total[..., : logits.shape[-1]]
 
-    def promise(self, odds: Array, evidence: Array, views: Array, asks: Array) -> Array:
-        """How far each view's next piece should move `odds` `[..., 1, classes]`, squared.
+    def promise(self, odds: Array, evidence: Array, views: Array, facts: Array) -> Array:
+        """The share of the doubt in `odds` `[..., 1, classes]` that each view's next piece removes.
 
-        That is the gain in Brier score. `asks` is `[..., views, 2]`: the pieces heard from each,
-        and its link's linear mean SNR. The result is `[..., views]`.
+        Doubt is the Brier score that `odds` expect, `1 - sum(odds ** 2)`. `facts` is
+        `[..., views, 4]`: whether each was heard, its pieces, the chance of its likeliest state,
+        and its link's `clarity`. The result is `[..., views]`.
         """
-        xp, own = self.xp, evidence[..., : odds.shape[-1]]
-        own = self.softmax(own)
-        facts = [xp.log(asks.clip(0.05, 1e2)), xp.amax(own, -1)[..., None]]
-        facts.append((own * odds).sum(-1)[..., None])
-        doubt = 1 - (odds * odds).sum(-1)
-        state = xp.concatenate([odds, doubt[..., None], xp.amax(odds, -1)[..., None]], axis=-1)
-        hidden = self.layers("state", state) + self.layers("ask", xp.concatenate(facts, axis=-1))
-        share = self.layers("promise", (hidden + views @ self.weights["viewpoint"]).clip(0))[..., 0]
-        return doubt / (1 + xp.exp(-share))
+        xp, weights = self.xp, self.weights
+        own = self.softmax(evidence[..., : odds.shape[-1]])
+        ask = xp.concatenate([views, facts, own @ odds.mT, (own * own).sum(-1)[..., None]], axis=-1)
+        state = [odds, odds @ odds.mT, xp.amax(odds, -1)[..., None], facts[..., :1].mT @ views]
+        hidden = xp.concatenate(state, axis=-1) @ weights["state"] + ask @ weights["ask"]
+        return 1 / (1 + xp.exp(self.layers("promise", self.rectify(hidden))[..., 0]))
 
 
 class Digital(Pilotless):

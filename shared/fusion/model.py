@@ -11,9 +11,10 @@ from shared.data.workload import Workload
 from shared.errors import InputError
 from shared.fusion.code import KINDS
 from shared.inference import SensorModel
+from shared.memo import Memo
 from shared.signals import Floats
 
-KEPT_VIEWS = 2**17
+KEPT_BYTES = 2**26
 BYTES = "bytes"  # the way of sending on a packet radio, whatever the kind of fusion
 
 
@@ -27,7 +28,7 @@ class ViewModel(SensorModel):
 
     def __init__(self, bundle: Bundle) -> None:
         super().__init__(bundle)
-        self._summaries: dict[tuple[int, int], Floats] = {}
+        self._summaries: Memo[tuple[int, int], Floats] = Memo(KEPT_BYTES)
         self._codes: dict[str, Any] = {}
 
     @cached_property
@@ -36,15 +37,15 @@ class ViewModel(SensorModel):
 
     def summaries(self, workload: Workload, events: list[int], view: int) -> Floats:
         """`[events, 1, values]`: a camera's logits for what it sees, and then its features."""
-        kept, head = self._summaries, self._wide_head
-        if len(kept) > KEPT_VIEWS:
-            kept.clear()
-        for event in (event for event in events if (event, view) not in kept):
-            hidden = (
-                self.features(workload.view(event, view)) @ head["hidden"] + head["place"][view]
-            )
-            kept[event, view] = hidden.clip(0) @ head["summary"] + head["bias"]
-        return np.array([kept[event, view] for event in events])[:, None]
+        head = self._wide_head
+
+        def summary(place: int) -> Floats:
+            features = self.features(workload.view(events[place], view))
+            hidden = features @ head["hidden"] + head["place"][view]
+            return np.asarray(hidden.clip(0) @ head["summary"] + head["bias"])
+
+        keys = [(event, view) for event in events]
+        return np.array(self._summaries.each(keys, lambda new: map(summary, new)))[:, None]
 
     def code(self, message: str, way: str, size: int) -> tuple[str, Any]:
         """A code's file, and its `Code`. Bytes come in one size, and then `size` is ignored."""

@@ -1,27 +1,25 @@
 """Train one code, and the edge's fusion of it, through a channel that loses views at random."""
 
-from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from shared.fusion.code import LEVELS, Code, Digital, Summed
+from shared.fusion.code import LEVELS, Code, Digital, Summed, clarity
 from shared.label_code import design
-from shared.signals import Floats
 from training.corpus import Indices
 from training.recipes.split.fitting import Schedule, fit
 
 HIDDEN, SPARE_EVIDENCE = 96, 14
 # The views of an event that one step of training fuses.
 MOST_VIEWS = 8
-# Held-out events are sent again with new noise, until there are so many.
-TRIALS = 9000
+# A piece that promises this much is asked for at most prices, and counts in full in training.
+USUAL_PRICE = 0.08
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,15 @@ class Shape:
     size: int
     pieces: int = 1
     asks: bool = False
+
+
+def perceptron(name: str, *widths: int) -> dict[str, Tensor]:
+    """Fresh weights for `Code.layers`."""
+    weights = {}
+    for depth, (inputs, outputs) in enumerate(pairwise(widths)):
+        weights[f"{name}{depth}"] = torch.randn(inputs, outputs) / inputs**0.5
+        weights[f"{name}{depth}_bias"] = torch.zeros(outputs)
+    return weights
 
 
 class Learner(nn.Module):
@@ -67,18 +74,15 @@ class Learner(nn.Module):
             words = typical[:, torch.arange(states) % classes] + 0.8 * second
             self._add(words=words.transpose(1, 2).contiguous())
         if shape.asks:
-            self._add_layers("state", classes + 2, 32)
-            self._add_layers("ask", 4, 32)
-            self._add_layers("promise", 32, 32, 1)
-            self._add(viewpoint=torch.zeros(views, 32))
+            self._add(state=torch.randn(classes + 2 + views, 48) / 3)
+            self._add(ask=torch.randn(views + 6, 48) / 3)
+            self._add_layers("promise", 48, 32, 1)
 
     def _add(self, **weights: Tensor) -> None:
         self.free.update({name: nn.Parameter(value) for name, value in weights.items()})
 
     def _add_layers(self, name: str, *widths: int) -> None:
-        for depth, (inputs, outputs) in enumerate(pairwise(widths)):
-            matrix = torch.randn(inputs, outputs) / inputs**0.5
-            self._add(**{f"{name}{depth}": matrix, f"{name}{depth}_bias": torch.zeros(outputs)})
+        self._add(**perceptron(name, *widths))
 
     @property
     def macs(self) -> int:
@@ -107,7 +111,7 @@ class Learner(nn.Module):
 class Links:
     """What some events meet. All are `[events, views]`, and SNRs are linear.
 
-    `heard` counts the pieces that arrive. `turn` is what is left of the phase in a sum, in radians.
+    `heard` is 1 for a view that can arrive. `turn` is the phase that is left in a sum, in radians.
     """
 
     mean_snr: Tensor
@@ -117,12 +121,12 @@ class Links:
 
     @classmethod
     def steady(cls, events: int, views: int, snr_db: float) -> "Links":
-        """Every view's first piece arrives, at this SNR."""
+        """Every view arrives, at this SNR."""
         snr = torch.full((events, views), 10 ** (snr_db / 10))
         return cls(snr, snr, torch.ones(events, views), 0.2 * torch.randn(events, views))
 
     @classmethod
-    def mixed(cls, events: int, views: int, snr_db: float, shape: Shape) -> "Links":
+    def mixed(cls, events: int, views: int, snr_db: float) -> "Links":
         """Most are near `snr_db`. Others are far from it, uneven, faded, or lack some views."""
 
         def some(share: float) -> Tensor:
@@ -132,11 +136,11 @@ class Links:
         far_db = 24 * torch.rand(events, 1) - 9 + 5 * torch.randn(each) * some(0.5)
         mean_snr = 10 ** ((snr_db + torch.where(some(0.3), far_db, torch.randn(each))) / 10)
         snr = mean_snr * torch.where(some(0.2), -(1 - torch.rand(each)).log(), 1)
-        kept = torch.where(some(0.9 if shape.asks else 0.35), 0.2 + 0.8 * torch.rand(events, 1), 1)
+        kept = torch.where(some(0.35), 0.2 + 0.8 * torch.rand(events, 1), 1)
         came = torch.rand(each) < kept
         came[:, 0] = True
-        heard = came * (1 + shape.pieces * torch.rand(each) ** 3).floor()
-        return cls(mean_snr, snr, heard, torch.where(some(0.2), 0.6, 0.2) * torch.randn(each))
+        turn = torch.where(some(0.2), 0.6, 0.2) * torch.randn(each)
+        return cls(mean_snr, snr, came.float(), turn)
 
 
 def receive(code: Any, message: Tensor, links: Links) -> Tensor:
@@ -155,13 +159,52 @@ def receive(code: Any, message: Tensor, links: Links) -> Tensor:
     return torch.stack([code.scores(each, piece, snr) for piece, each in enumerate(received)])
 
 
-def fuse(code: Any, received: Tensor, views: Tensor, heard: Tensor) -> tuple[Tensor, Tensor]:
-    """Logits `[events, classes]` from what `receive` gave, and each view's evidence."""
+def fuse(code: Any, received: Tensor, views: Tensor, heard: Tensor) -> Any:
+    """Logits `[events, classes]` from what `receive` gave, with each `heard` view's first piece."""
     if isinstance(code, Summed):
-        return code.decide(received), received
-    came = torch.arange(len(received))[:, None, None] < heard
-    evidence = code.evidence((received * came[..., None]).sum(0), views)
-    return code.decide(evidence, views)[:, 0], evidence
+        return code.decide(received)
+    belief = code.belief(received[0] * heard[..., None], views)
+    return code.decide(code.evidence(belief, views), views)[:, 0]
+
+
+class Polled(NamedTuple):
+    """Polls that never stop, after each of their pieces. All begin with `[events, steps]`."""
+
+    logits: Tensor
+    heard: Tensor  # the pieces of each view so far
+    promised: (
+        Tensor  # the gain in Brier score that was expected of this piece, or 0 if none was left
+    )
+    moved: Tensor  # how far it moved the chances of the classes, squared. Its mean is that gain.
+
+
+def poll(
+    code: Any, received: Tensor, views: Tensor, links: Links, steps: int, whim: float = 0.0
+) -> Polled:
+    """Hear the first view, and then always the one that promises most, as a run's edge does.
+
+    `whim` is the deviation of noise on the log of each promise, so that others are tried too.
+    """
+    belief = code.belief(received.cumsum(0), views)
+    # By event, view and the number of its pieces.
+    evidence = functional.pad(code.evidence(belief, views).movedim(0, 2), (0, 0, 1, 0))
+    likeliest = torch.cat([code.belief(0, views)[None], belief]).detach().amax(3).movedim(0, 2)
+    heard, own = torch.zeros(views.shape[:2], dtype=torch.long), evidence[:, :, 0]
+    odds, found = code.decide(own, views).detach().softmax(2), []
+    clear = clarity(links.mean_snr)
+    for step in range(steps):
+        facts = [heard > 0, heard, likeliest.gather(2, heard[..., None])[..., 0], clear]
+        shares = code.promise(odds, own.detach(), views, torch.stack(facts, dim=2))
+        left = links.heard * (heard < code.pieces)
+        appeal = left * (shares + 1e-9) * (whim * torch.randn(heard.shape)).exp()
+        asked = left * functional.one_hot(appeal.argmax(1) * (step > 0), heard.shape[1])
+        promised = (shares * asked).sum(1) * (1 - odds.square().sum((1, 2)))
+        heard = heard + asked.long()
+        own = evidence.take_along_dim(heard[..., None, None], 2)[:, :, 0]
+        logits, before = code.decide(own, views), odds
+        odds = logits.detach().softmax(2)
+        found.append((logits[:, 0], heard, promised, (odds - before).square().sum((1, 2))))
+    return Polled(*(torch.stack(part, dim=1) for part in zip(*found, strict=True)))
 
 
 def some_views(message: Tensor) -> tuple[Tensor, Tensor]:
@@ -186,59 +229,19 @@ def train_code(
     @torch.autocast("cpu", enabled=False)  # type: ignore[untyped-decorator]
     def loss(chosen: Indices, rng: np.random.Generator) -> Tensor:
         code, (said, views) = learner.code(), some_views(message[chosen])
-        links = Links.mixed(len(views), views.shape[1], snr_db, shape)
+        links = Links.mixed(len(views), views.shape[1], snr_db)
         received = receive(code, said, links)
-        logits, evidence = fuse(code, received, views, links.heard)
-        wrong = functional.cross_entropy(logits, labels[chosen])
         if not shape.asks:
-            return wrong
-        with torch.no_grad():  # what one more piece of the last view would have changed
-            more = links.heard + (torch.arange(views.shape[1]) == views.shape[1] - 1)
-            odds, later = logits.softmax(1), fuse(code, received, views, more)[0].softmax(1)
-        asks = torch.stack([links.heard, links.mean_snr], dim=2)[:, -1:]
-        promised = code.promise(odds[:, None], evidence[:, -1:].detach(), views[:, -1:], asks)[:, 0]
-        moved = (later - odds).square().sum(1)
+            return functional.cross_entropy(
+                fuse(code, received, views, links.heard), labels[chosen]
+            )
+        steps = views.shape[1] + shape.pieces - 1
+        logits, _, promised, moved = poll(code, received, views, links, steps, whim=0.5)
+        truths = labels[chosen, None].expand(-1, steps)
+        wrong = functional.cross_entropy(logits.mT, truths, reduction="none")
+        reached = (promised.detach().cummin(1).values / USUAL_PRICE).clip(0.1, 1)
         # Poisson's deviance is least at the mean, and minds small promises as much as large ones.
-        missed = promised - moved * (promised + 1e-6).log()
-        return torch.add(wrong, (missed * (links.heard[:, -1] < shape.pieces)).mean())
+        return (reached * wrong + promised - moved * (promised.clip(0) + 1e-6).log()).mean()
 
     optimiser = torch.optim.AdamW(learner.parameters(), betas=(0.9, 0.98), fused=True)
     fit(title, learner, loss, np.arange(len(message)), schedule, checkpoint, optimiser)
-
-
-def _trials(message: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """At least `TRIALS` of these events: some of their views, those views' marks, and labels."""
-    repeats = -(-TRIALS // len(labels))
-    return *some_views(message.repeat(repeats, 1, 1)), labels.repeat(repeats)
-
-
-@torch.no_grad()
-def calibrate(learner: Learner, message: Tensor, labels: Tensor, snr_db: float) -> Any:
-    """The finished `Code`, as sure of held-out events as it is right about them."""
-    code, (said, views, labels) = learner.code(), _trials(message, labels)
-    links = Links.mixed(len(views), views.shape[1], snr_db, learner.shape)
-    logits = fuse(code, receive(code, said, links), views, links.heard)[0]
-    right, factors = (logits.argmax(1) == labels).float().mean(), np.logspace(-1, 0.5, 300).tolist()
-    pieces, losses = links.heard.sum(1, True), {}
-    # Sureness may grow too fast or too slowly with the pieces. A sum's cannot be counted.
-    for power in [0.0] if isinstance(code, Summed) else np.arange(-0.6, 0.31, 0.05).tolist():
-        bent = logits * pieces**power
-
-        def too_sure(factor: float, bent: Tensor = bent) -> bool:
-            return bool((bent * factor).softmax(1).amax(1).mean() > right)
-
-        factor = factors[bisect_left(factors[:-1], True, key=too_sure)]
-        losses[factor, power] = functional.cross_entropy(bent * factor, labels).item()
-    code.weights["sharpness"] = torch.tensor(min(losses, key=losses.__getitem__))
-    return code
-
-
-@torch.no_grad()
-def accuracy_at(code: Any, message: Tensor, labels: Tensor, snrs_db: Floats) -> Floats:
-    """With all views at each SNR. Every fifth is measured, and the rest lie between those."""
-    (said, views, labels), found = _trials(message, labels), []
-    for snr_db in snrs_db[::5].tolist():
-        links = Links.steady(len(views), views.shape[1], snr_db)
-        logits = fuse(code, receive(code, said, links), views, links.heard)[0]
-        found.append((logits.argmax(1) == labels).float().mean().item())
-    return np.interp(snrs_db, snrs_db[::5], found)

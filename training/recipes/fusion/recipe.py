@@ -11,7 +11,7 @@ from safetensors.numpy import save
 from torch import Tensor
 
 from shared.arguments import between
-from shared.bundle import BACKBONE, HEAD, Bundle, Table
+from shared.bundle import BACKBONE, HEAD, SEEN, Bundle, Table
 from shared.data.datasets import ImageSet
 from shared.data.views import Views
 from shared.errors import InputError
@@ -20,10 +20,11 @@ from shared.fusion.model import BYTES, code_file
 from shared.networks.loading import choose_device
 from shared.recipes import MESSAGES
 from shared.signals import SNR_GRID_DB
-from training.corpus import Corpus, evened, read_corpus
+from training.corpus import Corpus, Indices, evened, read_corpus
 from training.export import count_macs, export_backbone
 from training.recipes import Product, Recipe, option
-from training.recipes.fusion.codes import Learner, Shape, accuracy_at, calibrate, train_code
+from training.recipes.fusion.calibration import accuracy_at, calibrate
+from training.recipes.fusion.codes import Learner, Shape, train_code
 from training.recipes.fusion.trunk import MOST_VIEWS, Events, Trunk, Viewer, summarise, train_viewer
 from training.recipes.split.fitting import Schedule
 from training.work import Work
@@ -35,8 +36,7 @@ SIZES, POLL_PIECES = {"turns": (4, 8, 12, 16, 32), "poll": (8,), "air": (4, 8)},
 # A code learns from about so many events: those for training, augmented as often as it takes.
 CODE_EVENTS, MOST_COPIES = 40_000, 32
 TRUNK_STEPS, TUNING_STEPS, MOST_EPOCHS = 8000, 300, 60
-# The usual codes of every scheme get more steps than the others.
-CODE_STEPS, CODE_BATCH, USUAL_CODES = 600, 256, {("turns", 8): 1800, ("poll", 8): 900}
+CODE_STEPS, CODE_BATCH = {"turns": 1800, "poll": 1800, "air": 600, BYTES: 600}, 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +57,9 @@ class Fusion(Recipe):
         None, "train only these, as SCHEME-WAY-SIZE, such as 'semantic-*' (default: all)", nargs="+"
     )
     start: str | None = option(None, "a fusion model whose network is only tuned", stored=False)
+    frozen: bool = option(
+        False, "keep the network of --start as it is, and train only codes", action="store_true"
+    )
     effort: float = option(1.0, "scales every stage's steps", type=between(float, 1e-3, 100))
     mirror: bool = option(
         False, "train on mirrored images too, if labels allow it", action="store_true"
@@ -74,12 +77,10 @@ class Fusion(Recipe):
 
     def build(self, corpus: Corpus, work: Work) -> Product:
         events, classes = Events(corpus, self._views(corpus.images)), len(corpus.classes)
-        wanted, held = self._wanted(classes), events.validation
-        if not len(held):
-            raise InputError("too few events to hold any out. Give at least 5 for each class.")
+        wanted, held = self._wanted(classes), self._held(corpus, events)
         shown = events.train[evened(events.labels[events.train])]
         example = events.pixels(held[:1], torch.zeros(1, 1, dtype=torch.long), None, False)[0]
-        viewer = self._train_viewer(events, shown, example, classes, work)
+        viewer = self._train_viewer(events, shown, example, corpus.classes, work)
 
         copies = min(-(-CODE_EVENTS // len(shown)), MOST_COPIES)
         shown, rng = np.tile(shown, copies), np.random.default_rng(self.seed)
@@ -90,15 +91,15 @@ class Fusion(Recipe):
         files, curves, encoder_macs = {}, {}, 0
         for (message, way), shape in wanted:
             torch.manual_seed(self.seed)
-            steps = USUAL_CODES.get((way, shape.size), CODE_STEPS)
-            steps = self._steps(min(steps, MOST_EPOCHS * len(shown) / CODE_BATCH))
+            steps = self._steps(min(CODE_STEPS[way], MOST_EPOCHS * len(shown) / CODE_BATCH))
             plan = Schedule(steps, CODE_BATCH, 2e-2, 0.0, self.seed)
             name = code_file(message, way, shape.size)
             learner = Learner(shape, said[message].shape[2], len(events.views.names), classes)
             title = f"Training {name.partition('.')[0]}"
-            train_code(title, learner, said[message], labels, self.snr_db, plan, work.path(name))
+            snr_db = 0.0 if way == BYTES else self.snr_db  # as the edge takes every packet's to be
+            train_code(title, learner, said[message], labels, snr_db, plan, work.path(name))
             torch.manual_seed(self.seed)
-            code = calibrate(learner, checks[message], truths, self.snr_db)
+            code = calibrate(learner, checks[message], truths, snr_db)
             files[name], encoder_macs = _stored(code.weights), max(encoder_macs, learner.macs)
             if (message, way) == (MESSAGES[0], "turns"):
                 curves[shape.size] = accuracy_at(code, checks[message], truths, SNR_GRID_DB)
@@ -121,6 +122,19 @@ class Fusion(Recipe):
         }
         firsts = events.table[held, 0]
         return Product(corpus, files, table, [*curves], macs, encoder_macs, firsts, guesses, facts)
+
+    def _held(self, corpus: Corpus, events: Events) -> Indices:
+        """The events to calibrate on. A `start` is too good at those that it was trained on."""
+        if not len(held := events.validation):
+            raise InputError("too few events to hold any out. Give at least 5 for each class.")
+        if self.start:
+            known = np.isin(corpus.digests, Bundle(self.start).tensors(SEEN)["trained"])
+            if not len(held := np.setdiff1d(held, events.within(np.flatnonzero(known)))):
+                raise InputError(
+                    "--start: that model was trained on all the events that are held out here, so "
+                    "none is left to calibrate on. Give its --data and --seed, or new images."
+                )
+        return held
 
     def _steps(self, usual: float) -> int:
         return max(1, round(self.effort * usual))
@@ -145,37 +159,44 @@ class Fusion(Recipe):
         return wanted
 
     def _train_viewer(
-        self, events: Events, shown: np.ndarray, example: Tensor, classes: int, work: Work
+        self, events: Events, shown: np.ndarray, example: Tensor, classes: list[str], work: Work
     ) -> Viewer:
         """The widest that the operations allow. A `start` gives it the weights that fit."""
         views, side, channels = len(events.views.names), max(example.shape[1:3]), example.shape[3]
         # The heads and a code take up to so many operations beside the trunk.
-        spare = self.operations - 110_000 - 600 * classes
+        spare = self.operations - 110_000 - 600 * len(classes)
         widths = range(MOST_WIDTH, 7, -8)
         macs = (count_macs(Trunk(side, channels, width).eval(), example) for width in widths)
         width = next((w for w, count in zip(widths, macs, strict=True) if count <= spare), 8)
         torch.manual_seed(self.seed)
-        viewer = Viewer(Trunk(side, channels, width), views, classes)
+        viewer = Viewer(Trunk(side, channels, width), views, len(classes))
         shown = np.tile(shown, -(-views // MOST_VIEWS))
         batch = min(128, max(len(shown) // 8, 8))
         steps, rate = min(TRUNK_STEPS, MOST_EPOCHS * len(shown) / batch), 1e-2
         if self.start:
-            _start_from(Bundle(self.start), viewer, events.views)
+            whole = _start_from(Bundle(self.start), viewer, events.views, classes)
             steps, rate = min(steps, TUNING_STEPS), 1e-3
-        plan = Schedule(self._steps(steps), batch, rate, 0.05, self.seed)
+        if self.frozen and not (self.start and whole):
+            raise InputError(
+                "--frozen needs a --start with these classes, viewpoints and --operations."
+            )
         viewer.to(choose_device(self.device))
-        train_viewer(viewer, events, shown, plan, work.path("trunk.safetensors"), self.mirror)
+        if not self.frozen:
+            plan = Schedule(self._steps(steps), batch, rate, 0.05, self.seed)
+            train_viewer(viewer, events, shown, plan, work.path("trunk.safetensors"), self.mirror)
         return viewer
 
 
-def _start_from(bundle: Bundle, viewer: Viewer, views: Views) -> None:
+def _start_from(bundle: Bundle, viewer: Viewer, views: Views, classes: list[str]) -> bool:
+    """Give `viewer` the weights that fit. Returns whether it is now that model's network."""
     if not bundle.viewpoints:
         raise InputError(f"--start: '{bundle.manifest.name}' is not a fusion model.")
     stored, own = bundle.tensors(START), viewer.state_dict()
-    if set(views.names) <= set(bundle.viewpoints):
+    if known := set(views.names) <= set(bundle.viewpoints):
         stored["place"] = stored["place"][list(map(bundle.viewpoints.index, views.names))]
     fitting = {k: torch.tensor(v) for k, v in stored.items() if v.shape == own[k].shape}
     viewer.load_state_dict(fitting, strict=False)
+    return known and len(fitting) == len(own) and bundle.classes == classes
 
 
 def _stored(weights: dict[str, Tensor]) -> bytes:
