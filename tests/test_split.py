@@ -5,15 +5,17 @@ from unittest.mock import Mock
 import numpy as np
 import pandas
 import pytest
+import torch
 from PIL import Image
 
 import ssac
 from edge_receiver.server import Server
-from shared.bundle import MODELS, Bundle
+from shared.bundle import MANIFEST, MODELS, SEEN, Bundle
 from shared.config.scenario_file import load_scenario
 from shared.errors import InputError
 from shared.images import brighten, prepare_for
 from shared.networks.edge import load_networks
+from shared.networks.split import to_unit
 from shared.pictures import psnr_db
 from shared.plugins import Plugins
 from shared.schemes.base import Verdict
@@ -28,7 +30,8 @@ from training.recipes import Product
 from training.recipes.split import recipe
 from training.recipes.split.budget import classifier_macs, encoder_macs, fit_shapes, largest_size
 from training.recipes.split.calibrate import _fit_gains, draw_images
-from training.recipes.split.recipe import SCRATCH, Split
+from training.recipes.split.codec import find_scene
+from training.recipes.split.recipe import LEARNT, SCRATCH, Split
 
 MODEL = "fashion-split"
 TARGET = {"target_accuracy": 0.91}
@@ -197,8 +200,9 @@ def test_the_shipped_cifar10_sensor_keeps_its_budget_and_its_edge_loads():
 @pytest.mark.parametrize("operations", [1e6, 4e6, 3e7])
 def test_any_budget_is_kept_and_mostly_used(operations):
     size = largest_size(operations)
-    sensor, rival = fit_shapes(operations, size, 3, 7)
-    assert classifier_macs(size, 3, 7, *sensor) + encoder_macs(size, 3) <= operations
+    sensor, rival = fit_shapes(operations, size, 3, 7, looks=8)
+    assert encoder_macs(size, 3, 8) == encoder_macs(size, 3) + 2 * 8 * 3 * size**2
+    assert classifier_macs(size, 3, 7, *sensor) + encoder_macs(size, 3, 8) <= operations
     assert 0.85 * operations < classifier_macs(size, 3, 7, *rival) <= operations
 
 
@@ -217,6 +221,12 @@ def test_training_on_a_few_images_starts_from_the_shipped_code(tmp_path):
     assert summary["accuracy"] > 0.8
     assert summary["mean_psnr_db"] > 24
 
+    seen, facts = bundle.tensors(SEEN), bundle.manifest.training
+    assert facts["images"] == len(seen["trained"]) + len(seen["held_out"])
+    with pytest.raises(InputError, match="learnt from them all"):
+        add_bytes(str(bundle.folder), str(data), tmp_path / "again")
+    manifest = bundle.manifest.model_copy(update={"training": facts | {LEARNT: False}})
+    (bundle.folder / MANIFEST).write_text(manifest.model_dump_json())
     again = add_bytes(str(bundle.folder), str(data), tmp_path / "again", SCRATCH, effort=0.05)
     assert again.read(EDGE) == bundle.read(EDGE)
     assert again.read(ENCODER) != bundle.read(ENCODER)
@@ -226,6 +236,19 @@ def test_training_on_a_few_images_starts_from_the_shipped_code(tmp_path):
         summary = ssac.run(document, out=tmp_path / f"{least_db}", report=False).summary
         assert summary["mean_payload_bytes"] <= 222
         assert summary["mean_psnr_db"] > least_db
+
+
+def test_only_a_fixed_camera_has_a_scene_and_the_edge_puts_it_back():
+    rng, parts = np.random.default_rng(0), (np.arange(60), np.arange(60, 80))
+    views = rng.integers(200, size=(80, 24, 24, 3), dtype="u1")
+    assert find_scene(torch.from_numpy(views), *parts) is None
+    day_and_night = views[np.arange(80) % 2] + rng.integers(9, size=views.shape, dtype="u1")
+    day_and_night[-1, 4:8, 4:8] = 255
+    scene = find_scene(pixels := torch.from_numpy(day_and_night), *parts)
+    left = scene.remove(pictures := to_unit(pixels[60:]))
+    assert (left / scene.CONTRAST).var() < 0.05 * pictures.var()
+    assert left[-1, :, 4:8, 4:8].mean() > 1
+    assert (scene.restore(left) - pictures).abs().max() < 0.5 / 255
 
 
 def test_only_dark_pictures_are_brightened():
@@ -241,8 +264,8 @@ def test_runs_see_a_picture_as_training_did(tmp_path, monkeypatch, dimming):
     data = write_fashion_folder(tmp_path, ["Trouser", "Bag"], [15, 15])
     for path in data.glob("*/*"):
         Image.fromarray(np.asarray(Image.open(path)) // dimming).save(path)
-    monkeypatch.setattr(Split, "_train", Mock())
     monkeypatch.setattr(recipe, "EdgeNetworks", Mock())
+    monkeypatch.setattr(Split, "_train", Mock(return_value=[Mock()]))
     monkeypatch.setattr(recipe, "ByteStage", lambda *_: Mock(pack=lambda *_: ({}, {})))
     monkeypatch.setattr(recipe, "pack", lambda corpus, *_: Product(corpus, *[None] * 7))
     corpus = Split(size=28).read(str(data))

@@ -22,7 +22,7 @@ from training.export import check_exporter
 from training.pipeline import write_bundle
 from training.quantise import add_int8, training_pixels
 from training.recipes.split.byte_packing import ByteStage
-from training.recipes.split.recipe import SCRATCH, first_bundle
+from training.recipes.split.recipe import LEARNT, SCRATCH, first_bundle
 from training.recode import find_seen
 
 
@@ -34,6 +34,11 @@ def add_bytes(
     old = Bundle(model)
     if EDGE not in (manifest := old.manifest).checksums:
         raise InputError(f"{model} has the recipe '{manifest.recipe}'. Only split sends features.")
+    if manifest.training.get(LEARNT):
+        raise InputError(
+            f"{model} had so few images that it learnt from them all, and none is left to "
+            "calibrate a new code on. Train it again with training.train."
+        )
     check_unused(out.resolve())
     first = first_bundle(start, manifest.image_channels)
     device, files = choose_device("auto"), {name: old.read(name) for name in manifest.checksums}

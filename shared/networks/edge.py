@@ -16,7 +16,7 @@ from shared.images import Pixels
 from shared.machine import side_by_side
 from shared.memo import Memo, digest
 from shared.networks.classifiers import EdgeClassifier
-from shared.networks.split import PictureDecoder, to_unit
+from shared.networks.split import PictureDecoder, to_pixels, to_unit
 from shared.signals import Floats
 from shared.split.calibration import EDGE
 
@@ -45,8 +45,7 @@ class EdgeNetworks:
 
         def paint(maps: Tensor, snr: Tensor) -> Tensor:
             laid_out = maps.contiguous(memory_format=torch.channels_last)
-            pictures: Tensor = self._decoder(laid_out, snr).clamp(0, 1)
-            return (255 * pictures).round().byte().permute(0, 2, 3, 1)
+            return to_pixels(self._decoder(laid_out, snr))
 
         return self._batched(paint, maps, snr)
 
@@ -98,7 +97,7 @@ def load_networks(bundle: Bundle, device: str) -> EdgeNetworks:
     if (key := (bundle.fingerprint, device)) not in _loaded:
         manifest, (name, resolution) = bundle.manifest, _architecture(bundle)
         channels = manifest.image_channels
-        decoder = PictureDecoder(manifest.image_size, channels)
+        decoder = PictureDecoder(manifest.image_size, channels, _looks(bundle))
         classifier = EdgeClassifier(name, resolution, channels, len(bundle.classes))
         load_weights(decoder, bundle, DECODER)
         load_weights(classifier, bundle, EDGE)
@@ -114,6 +113,10 @@ def load_weights(network: nn.Module, bundle: Bundle, file: str) -> nn.Module:
     except RuntimeError as error:
         raise InputError(f"{bundle.folder / file} does not fit the manifest: {error}") from None
     return network
+
+
+def _looks(bundle: Bundle) -> int:
+    return len(bundle.tensors(DECODER).get("scene.looks", ()))
 
 
 def _architecture(bundle: Bundle) -> tuple[str, int]:

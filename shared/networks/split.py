@@ -17,20 +17,57 @@ def to_unit(pixels: Tensor) -> Tensor:
     return pixels.permute(0, 3, 1, 2).float() / 255
 
 
+def to_pixels(pictures: Tensor) -> Tensor:
+    """The inverse of `to_unit`, to the nearest value."""
+    return (255 * pictures.clamp(0, 1)).round().byte().permute(0, 2, 3, 1)
+
+
 def _increments() -> Tensor:
     """`[channels, prefixes]`: 1 for each real channel that a prefix adds to the one before."""
     index = torch.bucketize(torch.arange(2 * PLANES[-1]) // 2, torch.tensor(PLANES), right=True)
     return functional.one_hot(index).float()
 
 
+class Scene(nn.Module):
+    """What a fixed camera's pictures share: their `mean`, and orthonormal `looks`, such as night.
+
+    The sensor takes most of that out, and the edge puts it back, so the power goes to what is new.
+    The share that is `KEPT` tells the edge how much of each look the picture had.
+    """
+
+    KEPT, CONTRAST = 0.25, 2.0
+    mean: Tensor
+    looks: Tensor
+
+    def __init__(self, samples: int, looks: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(samples))
+        self.register_buffer("looks", torch.zeros(looks, samples))
+
+    def remove(self, pictures: Tensor) -> Tensor:
+        """What is left is about mid grey, like any picture."""
+        left = self._scaled(pictures.flatten(1) - self.mean, self.KEPT)
+        return (0.5 + self.CONTRAST * left).view(pictures.shape)
+
+    def restore(self, left: Tensor) -> Tensor:
+        """The inverse of `remove`."""
+        change = self._scaled((left.flatten(1) - 0.5) / self.CONTRAST, 1 / self.KEPT)
+        return (self.mean + change).view(left.shape)
+
+    def _scaled(self, change: Tensor, factor: float) -> Tensor:
+        with torch.autocast(change.device.type, enabled=False):
+            return change + ((factor - 1) * functional.linear(change, self.looks)) @ self.looks
+
+
 class _Coder(nn.Module):
-    """What both ends know: the increment of each real channel, and which values are sent."""
+    """What both ends know: each real channel's increment, which values are sent, and any scene."""
 
     members: Tensor
     sent: Tensor
 
-    def __init__(self, size: int, width: int) -> None:
+    def __init__(self, size: int, channels: int, looks: int, width: int) -> None:
         super().__init__()
+        self.scene = Scene(channels * size**2, looks) if looks else None
         sent = torch.from_numpy(~Layout(size).gaps).repeat_interleave(2, dim=0).float()
         self.register_buffer("sent", sent, persistent=False)
         self.register_buffer("members", _increments(), persistent=False)
@@ -52,8 +89,8 @@ class PictureEncoder(_Coder):
     WIDTH = 48
     COARSE = 16  # the real channels of the short prefixes, which also get a wider view
 
-    def __init__(self, size: int, channels: int) -> None:
-        super().__init__(size, self.WIDTH)
+    def __init__(self, size: int, channels: int, looks: int = 0) -> None:
+        super().__init__(size, channels, looks, self.WIDTH)
         width = self.WIDTH
         self.embed = nn.Conv2d(channels, width, PATCH, PATCH)
         self.expand = nn.Sequential(_depthwise(width), nn.Conv2d(width, width, 1), nn.SiLU())
@@ -65,6 +102,7 @@ class PictureEncoder(_Coder):
 
     def forward(self, pictures: Tensor, snr_db: Tensor) -> Tensor:
         """Pictures and SNR estimates `[batch]` to maps, with 0 in the gaps."""
+        pictures = self.scene.remove(pictures) if self.scene else pictures
         hidden = self.embed(4 * pictures - 2) + self.gap_marks()
         bent = self.expand(hidden)
         weights = 2 * self.attention(bent.mean((2, 3)), snr_db)
@@ -100,8 +138,8 @@ class PictureDecoder(_Coder):
 
     WIDTH, FINE, CONTEXT, BLOCKS = 96, 32, 64, 4
 
-    def __init__(self, size: int, channels: int) -> None:
-        super().__init__(size, self.WIDTH)
+    def __init__(self, size: int, channels: int, looks: int = 0) -> None:
+        super().__init__(size, channels, looks, self.WIDTH)
         width, fine, context = self.WIDTH, self.FINE, self.CONTEXT
         self.context = nn.Sequential(nn.Linear(2 * len(PLANES), context), nn.SiLU())
         self.trust = nn.Linear(context, 2 * PLANES[-1])
@@ -122,4 +160,5 @@ class PictureDecoder(_Coder):
         for block in self.blocks:
             hidden = block(hidden, context)
         fine = self.paint(self.refine(self.grow(hidden), context))
-        return functional.pixel_shuffle(fine.float(), 2) / 4 + 0.5
+        pictures = functional.pixel_shuffle(fine.float(), 2) / 4 + 0.5
+        return self.scene.restore(pictures) if self.scene else pictures

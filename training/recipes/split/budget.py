@@ -27,10 +27,10 @@ class Shape(NamedTuple):
     extra: int
 
 
-def encoder_macs(size: int, channels: int) -> int:
-    """For one picture of `size` pixels a side."""
+def encoder_macs(size: int, channels: int, looks: int = 0) -> int:
+    """For one picture of `size` pixels a side, and a scene with so many `looks`."""
     picture = torch.zeros(1, channels, size, size)
-    return count_macs(PictureEncoder(size, channels), picture, torch.zeros(1))
+    return count_macs(PictureEncoder(size, channels, looks), picture, torch.zeros(1))
 
 
 def classifier_macs(size: int, channels: int, classes: int, width: int, extra: int = 0) -> int:
@@ -46,9 +46,11 @@ def largest_size(operations: float) -> int:
     return min(max(PATCH * int(patches**0.5), LEAST_SIZE), MOST_SIZE)
 
 
-def fit_shapes(operations: float, size: int, channels: int, classes: int) -> tuple[Shape, Shape]:
+def fit_shapes(
+    operations: float, size: int, channels: int, classes: int, looks: int = 0
+) -> tuple[Shape, Shape]:
     """The largest classifiers that fit: one beside the encoder, and one alone."""
-    encoder = encoder_macs(size, channels)
+    encoder = encoder_macs(size, channels, looks)
 
     def macs(width: int, extra: int = 0) -> int:
         return classifier_macs(size, channels, classes, width, extra)

@@ -29,18 +29,19 @@ class Schedule:
 
 
 class Stage(NamedTuple):
-    """It runs for `epochs`, or for `most_steps` if that is less."""
+    """It runs for `epochs`, or for `most_steps` if that is less, and for `least_steps` at least."""
 
     epochs: float
     most_steps: int
     batch: int
     rate: float
     decay: float
+    least_steps: int = 1
 
     def schedule(self, images: int, effort: float, seed: int) -> Schedule:
         """For so many `images`. `effort` scales its steps."""
-        steps = effort * min(self.epochs * images / self.batch, self.most_steps)
-        return Schedule(max(round(steps), 1), self.batch, self.rate, self.decay, seed)
+        steps = min(max(self.epochs * images / self.batch, self.least_steps), self.most_steps)
+        return Schedule(max(round(effort * steps), 1), self.batch, self.rate, self.decay, seed)
 
 
 class Muon(torch.optim.Optimizer):

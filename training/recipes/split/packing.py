@@ -51,16 +51,36 @@ class OnPixels(nn.Module):
         return outputs
 
 
+def settle(corpus: Corpus, versions: list[Networks]) -> list[Networks]:
+    """Temper the light classifiers, and give `label` the better, in each version as in the first.
+
+    Only that one need not have learnt from the held-out images.
+    """
+    pixels, labels = corpus.pixels[corpus.validation], corpus.labels[corpus.validation]
+    own = _temper([each.sensor for each in versions], pixels, labels)
+    worse = _temper([each.rival for each in versions], pixels, labels) < own
+    return [each._replace(rival=each.sensor) if worse else each for each in versions]
+
+
+def classifier_files(networks: Networks, pixels: Pixels) -> dict[str, bytes]:
+    """The files of the three classifiers. `pixels` show what they take."""
+    example = torch.from_numpy(pixels[:1])
+    return {
+        files.BACKBONE: export_backbone(OnPixels(networks.sensor), example)[0],
+        own_files.RIVAL: export_backbone(OnPixels(networks.rival), example)[0],
+        own_files.EDGE: serialise_halved(networks.edge),
+    }
+
+
 def pack(corpus: Corpus, networks: Networks, backbone: str, effort: float, seed: int) -> Product:
     """Everything is measured with the weights as they are stored, the edge's in 16 bits."""
     codec, edge, sensor, rival = networks
     device = next(edge.parameters()).device
-    nn.ModuleList([codec.encoder, sensor, rival]).cpu()
+    codec.encoder.cpu()
     pixels, labels = corpus.pixels[corpus.validation], corpus.labels[corpus.validation]
     (size, channels), classes = pixels.shape[2:], len(corpus.classes)
-    chances, rivals = (_temper(network, pixels, labels) for network in (sensor, rival))
-    if _accuracy(rivals, labels) < _accuracy(chances, labels):
-        rival, rivals = sensor, chances
+    chances, rivals = (softmax(_logits(network, pixels)) for network in (sensor, rival))
+    looks = len(scene.looks) if (scene := codec.encoder.scene) else 0
 
     @torch.no_grad()
     def encode(pixels: Pixels, snr_db: Floats) -> Floats:
@@ -86,21 +106,20 @@ def pack(corpus: Corpus, networks: Networks, backbone: str, effort: float, seed:
     }
     encoder = export_graph(OnPixels(codec.encoder).eval(), inputs, ["maps"])
     starts = nn.ModuleDict({"encoder": codec.encoder, "sensor": sensor})
-    contents = {
-        files.BACKBONE: export_backbone(OnPixels(sensor), inputs["pixels"])[0],
+    contents = classifier_files(networks, pixels) | {
         files.HEAD: save({"weight": np.eye(classes, dtype="f"), "bias": np.zeros(classes, "f")}),
         files.CODEC: encoder.SerializeToString(),
-        own_files.RIVAL: export_backbone(OnPixels(rival), inputs["pixels"])[0],
         own_files.CALIBRATION: save(calibration.tensors()),
         files.DECODER: serialise_halved(codec.decoder),
-        own_files.EDGE: serialise_halved(edge),
-        own_files.START: serialise_halved(starts),
+        own_files.START: serialise_halved(starts, without=("encoder.scene.",)),
     }
     facts = {
         "backbone": backbone,
         "resolution": edge.resolution,
         "macs": macs,
-        "sensor_weights": sum(weight.numel() for weight in starts.parameters()),
+        "sensor_weights": sum(
+            map(torch.numel, [*starts.parameters(), *(scene.buffers() if scene else ())])
+        ),
         "sensor_accuracy": _accuracy(chances, labels),
         "rival_accuracy": _accuracy(rivals, labels),
     }
@@ -110,7 +129,7 @@ def pack(corpus: Corpus, networks: Networks, backbone: str, effort: float, seed:
         tabulate(link, code, calibration, _accuracy(logits, labels)),
         link.framer.lengths,
         classifier_macs(size, channels, classes, *sensor.shape),
-        encoder_macs(size, channels),
+        encoder_macs(size, channels, looks),
         corpus.validation,
         logits.argmax(1),
         facts,
@@ -122,10 +141,15 @@ def _accuracy(scores: Floats, labels: Indices) -> float:
 
 
 @torch.no_grad()
-def _temper(classifier: SensorClassifier, pixels: Pixels, labels: Indices) -> Floats:
-    """Scale the logits so that the mean confidence is the accuracy. Returns the class chances."""
-    parts = torch.from_numpy(pixels).split(256)
-    logits = torch.cat([classifier.eval()(to_unit(part)) for part in parts]).double().numpy()
+def _logits(classifier: SensorClassifier, pixels: Pixels) -> Floats:
+    parts = map(to_unit, torch.from_numpy(pixels).split(256))
+    return np.asarray(torch.cat(list(map(classifier.cpu().eval(), parts))), dtype=float)
+
+
+@torch.no_grad()
+def _temper(classifiers: list[SensorClassifier], pixels: Pixels, labels: Indices) -> float:
+    """Scale all logits so that the first one's mean confidence is its accuracy, and return that."""
+    logits = _logits(classifiers[0], pixels)
     # One more image of each outcome keeps a small, faultless set from implying certainty.
     accuracy = (_accuracy(logits, labels) * len(labels) + 1) / (len(labels) + 2)
 
@@ -134,14 +158,17 @@ def _temper(classifier: SensorClassifier, pixels: Pixels, labels: Indices) -> Fl
 
     low, high = 0.02, 20.0
     scale = low if excess(low) >= 0 else high if excess(high) <= 0 else brentq(excess, low, high)
-    for weight in classifier.head.parameters():
+    for weight in nn.ModuleList(each.head for each in classifiers).parameters():
         weight.mul_(scale)
-    return softmax(scale * logits)
+    return accuracy
 
 
 def serialise_halved(network: nn.Module, without: tuple[str, ...] = ()) -> bytes:
     """Its weights in 16 bits, less those whose names start with one of `without`."""
     tensors = [item for item in network.state_dict().items() if not item[0].startswith(without)]
     return save(
-        {k: (v.half() if v.is_floating_point() else v).contiguous().numpy() for k, v in tensors}
+        {
+            k: (v.half() if v.is_floating_point() else v).cpu().contiguous().numpy()
+            for k, v in tensors
+        }
     )

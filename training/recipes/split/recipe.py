@@ -1,5 +1,6 @@
 """The `split` recipe: the order of its stages, and how long each one runs."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,10 +21,10 @@ from training.corpus import Corpus, Indices, evened
 from training.recipes import Product, Recipe, option
 from training.recipes.split.budget import MOST_SIZE, fit_shapes, largest_size
 from training.recipes.split.byte_packing import ByteStage
-from training.recipes.split.codec import Codec, train_codec
+from training.recipes.split.codec import Codec, find_scene, train_codec
 from training.recipes.split.edge import train_edge
 from training.recipes.split.fitting import Schedule, Stage, predict
-from training.recipes.split.packing import Networks, pack
+from training.recipes.split.packing import Networks, classifier_files, pack, settle
 from training.recipes.split.sensor import train_sensor
 from training.work import Work
 
@@ -31,11 +32,14 @@ SCRATCH = "scratch"
 # The shipped model that training starts from, by the pictures' channels.
 STARTS = {1: "fashion-split", 3: "cifar10-split"}
 DARK = 80  # of 255
+# In a manifest: the classifiers learnt from the held-out images, after those had calibrated them.
+LEARNT = "learnt_held_out"
 
 WARM_CODEC, COLD_CODEC = Stage(20, 3000, 40, 3e-3, 0.01), Stage(200, 16_000, 40, 6e-3, 0.02)
 WARM_EDGE, COLD_EDGE = Stage(20, 4700, 32, 2.5e-4, 0.05), Stage(30, 12_000, 64, 8e-3, 0.05)
 DRAFT, PUPIL = Stage(20, 5000, 128, 1.5e-2, 0.05), Stage(60, 9500, 128, 1.2e-2, 0.05)
-LAST = Stage(10, 2200, 128, 5e-3, 0.05)
+LAST, AGAIN = Stage(10, 2200, 128, 5e-3, 0.05), Stage(25, 2200, 128, 8e-3, 0.05)
+FEW_EDGE = WARM_EDGE._replace(epochs=8, least_steps=150)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +101,7 @@ class Split(Recipe):
         if dark := often_dark(corpus.pixels[corpus.train]):
             print("Many pictures are dark, so the sensor brightens those.")
             corpus = replace(corpus, pixels=np.stack(list(map(brighten, corpus.pixels))))
-        networks, device = self._train(corpus, work), choose_device(self.device)
+        (networks, *wiser), device = self._train(corpus, work), choose_device(self.device)
         parts = corpus.pixels, corpus.labels, corpus.train, corpus.validation
         stage = ByteStage(*parts, self.effort, self.seed)
         start = first_bundle(self.start, corpus.pixels.shape[3])
@@ -105,18 +109,28 @@ class Split(Recipe):
         product = pack(corpus, networks, self.backbone, self.effort, self.seed)
         edge = EdgeNetworks(networks.codec.decoder, networks.edge, device)
         product.files, product.facts = stage.pack(codec, edge, product.files, product.facts)
+        if wiser:
+            product.files |= classifier_files(wiser[0], corpus.pixels)
+            product.facts |= {"images": len(corpus.train) + len(corpus.validation), LEARNT: True}
         return replace(product, facts=product.facts | {"brightened": dark})
 
-    def _train(self, corpus: Corpus, work: Work) -> Networks:
+    def _train(self, corpus: Corpus, work: Work) -> list[Networks]:
+        """The networks to calibrate. With few images, others follow that have learnt from all."""
         pixels, labels = torch.from_numpy(corpus.pixels), torch.from_numpy(corpus.labels)
         (size, channels), classes = pixels.shape[2:], len(corpus.classes)
-        shapes = fit_shapes(self.operations, size, channels, classes)
+        few, pretrained = len(corpus.folds) > 1, self.backbone != SMALL
+        device = choose_device(self.device)
+        if scene := find_scene(pixels, corpus.train, corpus.validation) if few else None:
+            print("The pictures share a scene, so both ends store it, and send what has changed.")
+        looks = len(scene.looks) if scene else 0
+        shapes = fit_shapes(self.operations, size, channels, classes, looks)
         torch.manual_seed(self.seed)
-        codec, edge = Codec(size, channels), self._edge(size, channels, classes)
+        codec, untuned = Codec(size, channels, looks), self._edge(size, channels, classes)
         sensor, rival = (SensorClassifier(channels, classes, *shape) for shape in shapes)
         if warm := first_bundle(self.start, channels):
             _start_from(warm, codec, sensor)
-        nn.ModuleList([codec, edge, sensor, rival]).to(choose_device(self.device))
+        codec.encoder.scene, codec.decoder.scene = scene, deepcopy(scene)
+        nn.ModuleList([codec, untuned, sensor, rival]).to(device)
         images = corpus.train[evened(corpus.labels[corpus.train])]
 
         def schedule(stage: Stage) -> Schedule:
@@ -126,14 +140,17 @@ class Split(Recipe):
             path = work.path(f"{name}.safetensors")
             train_sensor(pupil, pixels, labels, images, schedule(stage), path, self.mirror, teacher)
 
-        plan = schedule(WARM_CODEC if warm else COLD_CODEC)
-        train_codec(codec, pixels, corpus.train, plan, work.path("codec.safetensors"))
-        teach("draft", sensor, DRAFT)
+        def tune(name: str, shown: Indices) -> EdgeClassifier:
+            plan = schedule((FEW_EDGE if few else WARM_EDGE) if pretrained else COLD_EDGE)
+            edge, path = deepcopy(untuned), work.path(f"{name}.safetensors")
+            train_edge(edge, codec, pixels, labels, shown, plan, path, self.mirror, pretrained, few)
+            return edge
 
-        pretrained = self.backbone != SMALL
-        plan, path = schedule(WARM_EDGE if pretrained else COLD_EDGE), work.path("edge.safetensors")
-        shown = _doubted(sensor, pixels, labels, images) if pretrained else images
-        train_edge(edge, codec, pixels, labels, shown, plan, path, self.mirror, pretrained)
+        plan = schedule(WARM_CODEC if warm else COLD_CODEC)
+        train_codec(codec, pixels, corpus.train, plan, work.path("codec.safetensors"), few)
+        teach("draft", sensor, DRAFT)
+        by_doubt = pretrained and not few  # a few images are learnt by heart, and none is doubted
+        edge = tune("edge", _doubted(sensor, pixels, labels, images) if by_doubt else images)
         teacher = predict(edge, pixels)
         teach("sensor", sensor, PUPIL, teacher)
         # The label's rival has all the training that the sensor has, and then some.
@@ -143,7 +160,16 @@ class Split(Recipe):
             teach("rival-draft", rival, DRAFT)
             teach("rival-pupil", rival, PUPIL, teacher)
         teach("rival", rival, LAST, teacher)
-        return Networks(codec, edge, sensor, rival)
+        versions = [Networks(codec, edge, sensor, rival)]
+        if few:
+            images = np.concatenate([corpus.train, corpus.validation])
+            images = images[evened(corpus.labels[images])]
+            edge, sensor, rival = tune("edge-all", images), deepcopy(sensor), deepcopy(rival)
+            teacher = predict(edge, pixels)
+            teach("sensor-all", sensor, AGAIN, teacher)
+            teach("rival-all", rival, AGAIN, teacher)
+            versions.append(Networks(codec, edge, sensor, rival))
+        return settle(corpus, versions)
 
     def _edge(self, size: int, channels: int, classes: int) -> EdgeClassifier:
         if self.backbone == SMALL:
