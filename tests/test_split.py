@@ -14,6 +14,7 @@ from shared.bundle import MANIFEST, MODELS, SEEN, Bundle
 from shared.config.scenario_file import load_scenario
 from shared.errors import InputError
 from shared.images import brighten, prepare_for
+from shared.memo import Memo
 from shared.networks.edge import load_networks
 from shared.networks.split import to_unit
 from shared.pictures import psnr_db
@@ -185,7 +186,7 @@ def test_a_bundle_cannot_send_the_edge_to_fetch_a_network(tmp_path, name):
         load_networks(Bundle(str(path.parent)), "cpu")
 
 
-def test_the_shipped_cifar10_sensor_keeps_its_budget_and_its_edge_loads():
+def test_the_shipped_cifar10_sensor_keeps_its_budget_and_its_edge_loads(monkeypatch):
     bundle = Bundle("cifar10-split")
     manifest, facts = bundle.manifest, bundle.manifest.training
     assert max(manifest.backbone_macs + manifest.codec_macs, facts["macs"]["rival"]) <= 4e6
@@ -193,7 +194,7 @@ def test_the_shipped_cifar10_sensor_keeps_its_budget_and_its_edge_loads():
     pictures = np.random.default_rng(0).integers(256, size=(5, 32, 32, 3), dtype=np.uint8)
     networks = load_networks(bundle, "cpu")
     first, classify = networks.classify(pictures)[[2, 4]], networks.classify
-    networks._logits.clear()
+    monkeypatch.setattr(networks, "logits", Memo(0))
     assert np.array_equal(first, classify(pictures[[4, 2]])[::-1])
 
 
