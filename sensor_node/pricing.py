@@ -35,7 +35,7 @@ class Pricer:
         self._prior_weight, self._repayment = STEADY if steady else (PRIOR_WEIGHT, REPAYMENT)
         self.aim, self.debt, self.lost = aim, 0.0, 0.0
         self._sums, self._frames = np.zeros(len(PRICES), dtype=np.float32), 0
-        self._ease = self._ease_variance = 0.0
+        self._ease = self._ease_variance = self._surplus = 0.0
         self._place = 1
 
     def solve(self, accuracies: Floats, ease: float) -> tuple[int, float]:
@@ -49,7 +49,8 @@ class Pricer:
             self._sums /= 2
             self._frames //= 2
             self.lost /= 2
-            self.debt += self.lost
+            # What is forgotten as a rate is still owed, or still in hand.
+            self.debt += self.lost - self._surplus / 2
             self._ease, self._ease_variance = self._ease / 2, self._ease_variance / 4
         self._sums += accuracies
         frames = self._frames = self._frames + 1
@@ -57,7 +58,7 @@ class Pricer:
         self._ease_variance += ease * ease
         spread, weight = self._ease_variance**0.5, 1 / (frames + PRIOR_FRAMES)
         usual = spread if eases > spread else -spread if eases < -spread else eases
-        unforeseen = self.lost - eases + usual
+        unforeseen, self._surplus = self.lost - eases + usual, eases - usual
         needed = self.aim + (unforeseen + self._repayment * (self.debt + unforeseen)) * weight
 
         # The price moves little from frame to frame, so walk from the last one.
