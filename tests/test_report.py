@@ -1,18 +1,23 @@
 import base64
 import csv
 import io
+import itertools
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
+from matplotlib.axes import Axes
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import ssac
 from shared.bundle import MODELS
-from ssac.report import digest, gallery
+from ssac.report import digest, gallery, study_figures
 from ssac.report.run_report import write_report
+from ssac.report.study_answer import answer
+from ssac.study.frontier import CHEAPEST, TIED
 from tests.helpers import command, fashion_camera, one_node, wait_until, write_fashion_folder
 
 NODE = "=1+1</script><img src=x onerror=alert(1)>"
@@ -179,11 +184,58 @@ def test_an_event_counts_once_and_a_camera_shows_its_own_view(tmp_path):
         classes
     )
     assert sum(map(sum, data["confusion"]["counts"])) == named.sum()
+    assert "scene's events" in data["nodes"][0]["facts"][-1]
+    assert (tmp_path / "report.html").read_text().count("as its share of a right answer") == 2
     frame = next(node for node in data["nodes"] if node["name"] == "a-1")["gallery"][0]
     seen = Image.open(io.BytesIO(base64.b64decode(frame["seen"].split(",")[1]))).convert("L")
     workload = fashion_camera("fashion-views").workload
     whole = workload.pixels(workload.names.index(frame["caption"][-1].removeprefix("image ")))
     assert seen.tobytes() == whole[14:, 14:].tobytes()
+
+
+def test_a_dead_camera_lowers_no_mean_that_counts_its_silent_frames(tmp_path):
+    node = {"count": 2, "views": ["4", "1"]}
+    scenario = one_node(8, 6, node=node, model="fashion-views", fusion="poll")
+    scenario["nodes"].append(scenario["nodes"][0] | {"name": "frail", "count": 1, "views": ["2"]})
+    scenario["nodes"][1]["fail_s"] = 3
+    run = ssac.run(scenario | {"policy": {"target_accuracy": 0.7}}, out=tmp_path)
+    working = run.frames.query("node == 'frail' and status != 'failed'")
+    assert set(working.status) == {"delivered", "silent"}
+    row = re.search("frail</button></td>.*?</tr>", (tmp_path / "report.html").read_text())[0]
+    spent_mj = 1e3 * working.filter(like="energy_j").sum(axis=1).mean()
+    assert f">{spent_mj:.3g} mJ counting silent frames" in row
+    assert f"; {working.channel_uses.mean():.1f} uses counting silent frames" in row
+
+
+def test_a_frame_that_sent_no_picture_says_so_where_pictures_are_kept(tmp_path):
+    run = ssac.run(one_node(0, 5, model="fashion-split", keep_pictures=50), out=tmp_path)
+    frames = data_of(tmp_path / "report.html")["nodes"][0]["gallery"]
+    bare = run.frames.query("correct == 0 and psnr_db.isna()")
+    assert sum(frame["caption"][3] == "no picture sent" for frame in frames) == len(bare) > 0
+
+
+def test_a_study_names_both_sides_of_a_tie_and_hides_no_endless_interval(tmp_path, monkeypatch):
+    grid = {"policy.symbols": [2, 32]}
+    study = {
+        "scenario": one_node(duration_s=2, policy="fixed"),
+        "variants": {"A": {"grid": grid}, "B": {"scheme": "label", "grid": grid}},
+        "grid": {"nodes.a.link.snr_db": [0, 8]},
+        "compare_at": {"accuracy": 0.6},
+        "seeds": 1,
+    }
+    tables = ssac.sweep(study, tmp_path, workers=1)
+    first = tables.costs.variant == "A"
+    costs = tables.costs.assign(
+        channel_uses=6.0 - first,
+        channel_uses_high=float("inf"),
+        channel_uses_verdict=first.map({True: CHEAPEST, False: TIED}),
+        energy_j=float("nan"),
+    )
+    tables, arrows, annotate = replace(tables, costs=costs), [], Axes.annotate
+    assert "Too close to call against A: B." in answer(tables).lines[0]
+    monkeypatch.setattr(Axes, "annotate", lambda *given: arrows.append(annotate(*given)))
+    assert "An arrow marks" in study_figures.draw_all(tmp_path, tables)[-1].caption
+    assert len({arrow.xycoords.transform(arrow.xy)[0] for arrow in arrows}) == 4
 
 
 def test_a_crowded_gallery_favours_the_nodes_that_missed(tmp_path, monkeypatch):
@@ -266,6 +318,42 @@ def test_keys_and_dragging_zoom_the_gallery_follows_and_back_returns_there(wide,
     assert max(drawn(wide, "SINR")["y"]) == 8
 
 
+def test_keys_work_straight_after_choosing_a_row_and_with_nothing_in_focus(wide):
+    wide.click("text=Whole run")
+    wide.click("#missed button >> nth=1")
+    wide.keyboard.press("+")
+    assert wide.inner_text("#view").startswith("From 5 to 15 s")
+    wide.click("h1")
+    wide.keyboard.press("0")
+    assert wide.inner_text("#view").startswith("From 0 to 20 s")
+    assert wide.input_value("#node") == "mcu (missed)"
+
+
+def test_a_thinned_gallery_does_not_pass_for_the_lowest_of_all(wide):
+    wide.click("text=Whole run")
+    wide.select_option("#node", label="far (missed)")
+    assert "from a sample" in wide.inner_text("#sample")
+
+
+@pytest.mark.parametrize("screen", ["wide", "phone"])
+def test_no_two_labels_of_a_chart_overlap(screen, request):
+    boxes = request.getfixturevalue(screen).evaluate(
+        """[...document.querySelectorAll('.js-plotly-plot text')]
+        .filter(label => label.textContent.trim())
+        .map(label => [label.textContent, label.getBoundingClientRect().toJSON()])"""
+    )
+    assert len(boxes) > 50
+
+    def overlap(a, b, low, high):  # a box has a little air about its letters
+        return min(a[high], b[high]) - max(a[low], b[low]) > 2
+
+    assert [
+        (one, other)
+        for (one, a), (other, b) in itertools.combinations(boxes, 2)
+        if overlap(a, b, "left", "right") and overlap(a, b, "top", "bottom")
+    ] == []
+
+
 def test_a_trap_is_timed_in_days_and_leads_with_the_recall_that_it_aims_for(browser, tmp_path):
     node = {"triggers": {"per_day": 50}, "silence": "Trouser", "battery_j": 300}
     policy = {"target_class": "Coat", "target_accuracy": 0.5}
@@ -295,6 +383,7 @@ def test_names_stay_text_in_the_page_and_equal_latencies_are_drawn(phone, run):
     )
     assert run.frames.latency_s.nunique() == 1
     assert phone.locator("#latency .js-line").bounding_box()["height"] > 200
+    assert phone.evaluate("data.latency.ms") == pytest.approx([1e3 * run.frames.latency_s.max()])
 
 
 def test_a_phone_shows_the_verdicts_and_scrolls_past_the_charts(phone):
@@ -302,6 +391,9 @@ def test_a_phone_shows_the_verdicts_and_scrolls_past_the_charts(phone):
     verdict = phone.locator("#nodes td").nth(1)
     assert "missed" in verdict.inner_text()
     assert verdict.evaluate("cell => cell.getBoundingClientRect().right") <= 380
+    assert not phone.is_visible("#hint")  # no drag zooms here
+    name = "(nodes.scrollLeft = 999, nodes.querySelector('td').getBoundingClientRect().left)"
+    assert phone.evaluate(name) >= 0
     touch = phone.context.new_cdp_session(phone)
     for chart in ("timeline", "map"):
         top = phone.evaluate(f"({chart}.scrollIntoView(), scrollY)")

@@ -16,11 +16,14 @@ from shared.signals import Floats, to_db
 from ssac.report.gallery import Gallery
 
 MOST_POINTS, LEAST_BINS, PATH_POINTS = 24_000, 6, 200
-LATENCY_EDGES_S = np.geomspace(1e-6, 1e5, 1101)
+LATENCY_RANGE_S = 1e-6, 1e8
+LATENCY_EDGES_S = np.geomspace(*LATENCY_RANGE_S, 1401)
 OUTCOMES = ("right", "wrong", "lost")
 # These count only in frames that went on air, so that a dead node's zeros lower no mean.
 _COSTS = ("channel_uses", "airtime_s", "symbols", "cr", "payload_bytes", *ENERGIES.values())
 _MEANS = ("sinr_db", "snr_db", "mean_snr_db", "correct", "psnr_db", "x_m", "y_m", *_COSTS)
+# These count in every frame of a node that still works, silent ones too.
+_WORKING = ("working_uses", "working_j")
 _OTHERS = ("node", "frame", "time_s", "image", "label", "prediction", "status", "rounds")
 
 
@@ -40,6 +43,7 @@ class Digest:
         self._most: dict[str, Floats] = defaultdict(lambda: np.full(shape, np.nan))
         self.frames, self.reached_s = 0, 0.0
         self.latencies = np.zeros(len(LATENCY_EDGES_S) - 1, dtype=int)
+        self.latency_sums_s = np.zeros(len(self.latencies))
         self.confusion: Counter[tuple[str, str]] = Counter()
         for part in read_frames(folder, [*_MEANS, *_OTHERS, "latency_s"]):
             nodes = pandas.Index(self.names).get_indexer(part["node"])
@@ -58,7 +62,10 @@ class Digest:
             rise = self._interference.noise_rise(part["time_s"].to_numpy()[rows])
             sinr_db[rows] = part["snr_db"].to_numpy()[rows] - to_db(rise)
         sent = (part["rounds"] > 0) & (part["status"] != "battery")
+        working = ~part["status"].isin(["battery", "failed"])
         return part.assign(
+            working_uses=part["channel_uses"].where(working),
+            working_j=part[list(ENERGIES.values())].sum(axis=1).where(working),
             **{name: part[name].where(sent) for name in _COSTS},
             sinr_db=sinr_db,
             outcome=np.where(lost, 2, part["correct"] == 0),  # a place in `OUTCOMES`
@@ -69,7 +76,7 @@ class Digest:
 
     def _add(self, part: Any) -> None:
         places = (part["place"] * self.bins + part["bin"]).to_numpy()
-        for name in _MEANS:
+        for name in (*_MEANS, *_WORKING):
             values = part[name].to_numpy(dtype=float)
             np.add.at(self._sums[name].ravel(), places, np.nan_to_num(values))
             np.add.at(self._counts[name].ravel(), places[~np.isnan(values)], 1.0)
@@ -80,7 +87,9 @@ class Digest:
             np.fmax.at(self._most[name].ravel(), places, part[name].to_numpy())
         self.frames += len(part)
         self.reached_s = max(self.reached_s, part["time_s"].max())
-        self.latencies += np.histogram(part["latency_s"].dropna(), LATENCY_EDGES_S)[0]
+        waits_s = part["latency_s"].dropna().clip(*LATENCY_RANGE_S).to_numpy()
+        self.latencies += np.histogram(waits_s, LATENCY_EDGES_S)[0]
+        self.latency_sums_s += np.histogram(waits_s, LATENCY_EDGES_S, weights=waits_s)[0]
         once = part[part["place"] % self._scene_size == 0]  # each camera has its event's answer
         self.confusion.update(once.groupby(["label", "prediction"]).size().to_dict())
         self.gallery.add(part)

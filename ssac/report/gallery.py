@@ -65,14 +65,15 @@ class Gallery:
         for row in () if self._rows is None else self._rows.itertuples():
             found[row.node].append(row)
         shown = [row for rows in found.values() for row in rows][:MOST_FRAMES]
-        originals = self._seen(shown)
+        originals, unit = self._seen(shown), time_unit(self._scenario.duration_s)
+        among_pictures = bool(self._arrivals or self._scenario.keep_pictures)
         arrived = {row.number: self._arrived(row) for row in shown if row.kept}
         return {
             name: [
                 {
                     "bin": row.bin,
                     "outcome": row.outcome,
-                    "caption": _caption(row, *time_unit(self._scenario.duration_s)),
+                    "caption": _caption(row, among_pictures, *unit),
                     "seen": originals.get(row.Index),
                     "arrived": arrived.get(row.number),
                 }
@@ -113,7 +114,7 @@ def _embed(picture: Image.Image) -> str:
     return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _caption(row: Any, time: str, unit_s: int) -> list[str]:
+def _caption(row: Any, among_pictures: bool, time: str, unit_s: int) -> list[str]:
     """Lines of text: what became of the frame, then when, and on what link."""
     fate = row.label if row.outcome == 0 else f"{row.label} taken for {row.prediction}"
     if row.status != "delivered":
@@ -126,4 +127,6 @@ def _caption(row: Any, time: str, unit_s: int) -> list[str]:
     )
     sent = "" if np.isnan(size) else f"{size:,.0f} {unit}" + "s" * (size != 1)
     psnr = f"PSNR {row.psnr_db:.1f} dB" * bool(row.number)
+    if among_pictures and row.status == "delivered" and not row.number:
+        psnr = "no picture sent"
     return [fate, ", ".join(link), sent, psnr, f"image {row.image}"]

@@ -19,7 +19,7 @@ from shared.records import verdict
 from shared.records.frames import FRAMES, mend_frames, read_frames
 from shared.records.tally import Tally
 from ssac.report import run_tables as tables
-from ssac.report.digest import LATENCY_EDGES_S, Digest
+from ssac.report.digest import Digest
 from ssac.report.gallery import Gallery
 from ssac.report.pages import write_page
 
@@ -148,7 +148,7 @@ def _charts(summary: dict[str, Any], digest: Digest) -> dict[str, Any]:
     recall = [(name, 100 * share) for name, share in summary.get("recall", {}).items()]
     return {
         "latency": {
-            "ms": (1e3 * np.sqrt(LATENCY_EDGES_S[used] * LATENCY_EDGES_S[used + 1])).tolist(),
+            "ms": (1e3 * digest.latency_sums_s[used] / digest.latencies[used]).tolist(),
             "percent": (100 * digest.latencies[used].cumsum() / digest.latencies.sum()).tolist(),
         },
         "energy": [(name, spent[name]) for name in hungry[:MOST_BARS]],

@@ -68,11 +68,14 @@ def figures(totals: dict[str, Any], digest: Digest, place: int | slice) -> dict[
             payload = f"{size:,.1f} bytes, {airtime} on air"
         spent = verdict.amount(sum(energy_j(digest, place).values()), "J")
         right_j = totals["energy_per_correct_j"]
-        per_right = f"{verdict.amount(right_j, 'J')} a right answer" if right_j else ""
+        whose = (
+            "as its share of a" if "requests" in totals else "a"
+        )  # with fusion, others spend too
+        per_right = f"{verdict.amount(right_j, 'J')} {whose} right answer" if right_j else ""
         if totals.get("silent"):  # such frames are work done, and cost far less
-            due_j = sum(totals["energy_j"].values()) / totals["frames"]
-            payload += f"; {totals['mean_channel_uses']:,.1f} uses over all frames"
-            per_right = f"{verdict.amount(due_j, 'J')} over all frames"
+            working_j = verdict.amount(digest.mean("working_j", place) or 0, "J")
+            payload += f"; {digest.mean('working_uses', place):,.1f} uses counting silent frames"
+            per_right = f"{working_j} counting silent frames"
         cells["all channel uses a sent frame"] = Cell(f"{uses:,.1f}", payload)
         cells["energy a sent frame"] = Cell(spent, per_right)
     if events := totals.get("events"):
@@ -115,10 +118,15 @@ def node_cells(node: Node, summary: dict[str, Any], digest: Digest) -> dict[str,
 
 
 def node_facts(name: str, totals: dict[str, Any]) -> list[str]:
-    """Why it missed, and what its frames were lost to."""
+    """Why it missed, what its frames were lost to, and whose answers its timeline shows."""
     causes = "; ".join(totals.get("causes", {}).values())
     lost = ", ".join(f"{count:,} {cause}" for cause, count in totals["dropped"].items())
-    return [f"Why {name} missed: {causes}."] * bool(causes) + [f"Lost frames: {lost}."] * bool(lost)
+    facts = {
+        f"Why {name} missed: {causes}.": causes,
+        f"Lost frames: {lost}.": lost,
+        "Right and wrong are the edge's answers to its scene's events.": "requests" in totals,
+    }
+    return [fact for fact, holds in facts.items() if holds]
 
 
 def extent(scenario: Scenario, summary: dict[str, Any], digest: Digest) -> str:

@@ -128,7 +128,8 @@ def _cheapest(tables: Tables, rows: list[Row]) -> _Finding:
         sentence += f", against {against}"
     remarks = _DOUBTS | {frontier.NOT_REACHED: "short of the target"}
     for verdict, remark in remarks.items():
-        sentence += f". {remark.capitalize()}: {having(verdict)}" if having(verdict) else ""
+        whom = f" against {_name(tables, best)}" * (verdict == frontier.TIED)
+        sentence += f". {remark.capitalize()}{whom}: {having(verdict)}" if having(verdict) else ""
     return _Finding(f"{sentence}.{bounds}", tuple(_name(tables, row) for row in leading))
 
 
@@ -150,7 +151,7 @@ def _best(tables: Tables, rows: list[Row]) -> _Finding:
             f"{level(others[0])} for {_name(tables, others[0])}."
         )
     if tied := _listed(_name(tables, row) for row in ranked if row["standing"] == "tied"):
-        sentence += f" Too close to call: {tied}."
+        sentence += f" Too close to call against {_name(tables, best)}: {tied}."
     for row in filter(tables.plan.is_bound, scored):
         sentence += f" {_name(tables, row)} would have {level(row)}."
     return _Finding(sentence, tuple(_name(tables, r) for r in ranked if r["standing"] != "worse"))

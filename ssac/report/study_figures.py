@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas
 from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
 
 from shared.plotting import curve, figure, log_axis, name_series, style
 from ssac.report.study_tables import at_target, groups
@@ -19,7 +20,7 @@ from ssac.study.plan import Plan
 from ssac.study.tables import COSTS, ENDS, Tables
 from ssac.study.words import BANDWIDTH, SETTING
 
-PANELS_A_PAGE = 12
+PANELS_A_PAGE, ARROWS_APART_PT = 12, 3.5
 # The files' names. Any other measure's figure goes by the measure's own.
 STEMS = {
     "mean_symbols": "symbols",
@@ -66,6 +67,8 @@ def draw_all(folder: Path, tables: Tables) -> list[Drawn]:
                 f"{cost.words} at {at_target(tables)}. A hollow mark is an upper bound, and none "
                 "is drawn where the target is not reached."
             )
+            if np.isinf(tables.costs[COSTS[cost.name] + ENDS[-1]]).any():
+                caption += " An arrow marks an interval with no upper end."
             along(f"cost_{STEMS[cost.name]}", caption, tables.costs, COSTS[cost.name], cost)
     for shown in map(measure, dict.fromkeys([quality.name, *_DRAWN, *plan.show])):
         plain = SETTING not in plan.axes and shown.name in results
@@ -166,6 +169,15 @@ def _draw_frontiers(tables: Tables, cost: Measure, panel: Axes, rows: Any) -> No
         panel.ticklabel_format(axis="x", useOffset=False)
 
 
+def _draw_arrows(panel: Axes, x: Any, y: Any, color: str, aside_pt: float) -> None:
+    """From each point up to the top, and a little aside, lest one rival's hide another's."""
+    aside = ScaledTranslation(aside_pt / 72, 0, panel.figure.dpi_scale_trans)
+    start, top = panel.transData + aside, panel.get_xaxis_transform() + aside
+    arrow = {"arrowstyle": "<-", "color": color, "linewidth": 0.7, "shrinkB": 0}
+    for place in zip(x, y, strict=True):
+        panel.annotate("", place, (place[0], 1), start, top, arrow)
+
+
 def _draw_along(
     tables: Tables,
     table: Any,
@@ -188,10 +200,8 @@ def _draw_along(
         y, low, high = (shown.factor * own[column + end].to_numpy() for end in ENDS)
         endless, look = np.isinf(high), style(number)
         curve(panel, number, name, x, y, [low, np.where(endless, y, high)], numeric and len(x) > 1)
-        for place in zip(x[endless], y[endless], strict=True):  # no upper end, so up to the top
-            arrow = {"arrowstyle": "<-", "color": look["color"], "linewidth": 0.7, "shrinkB": 0}
-            top = panel.get_xaxis_transform()
-            panel.annotate("", place, (place[0], 1), textcoords=top, arrowprops=arrow)
+        aside = ARROWS_APART_PT * (number - (len(rivals) - 1) / 2) * numeric
+        _draw_arrows(panel, x[endless], y[endless], look["color"], aside)
         panel.margins(y=0.12 if endless.any() else None)
         bound = own.get(f"{column}_is_bound", pandas.Series(False, own.index)).to_numpy(bool)
         panel.plot(x[bound], y[bound], **look | _HOLLOW)

@@ -61,7 +61,7 @@ drawBars("energy", data.energy.map(([name]) => name), [["compute", blue], ["radi
 
 drawBars("outcomes", data.outcomes.map(([name]) => name), [{
   x: data.outcomes.map(([, count]) => count), texttemplate: "%{x:,}", textangle: 0,
-  marker: { color: data.outcomes.map(([name]) => ({ delivered: green, silent: grey })[name] ?? black) },
+  marker: { color: data.outcomes.map(([name]) => ({ delivered: green, silent: "#ccc" })[name] ?? black) },
 }], axis("Frames"));
 
 drawBars("recall", data.recall.map(([name]) => name), [

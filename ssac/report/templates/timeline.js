@@ -126,8 +126,11 @@ function show(place, from, to) {
   const frames = node.gallery.filter(({ bin }) => bin >= view.from && bin < view.to);
   const [wrong, lost] = [1, 2].map((kind) => frames.filter(({ outcome }) => outcome === kind));
   const shown = drawGallery("mistakes", [...wrong.slice(0, MOST_WRONG), ...lost.slice(0, MOST_LOST)]);
+  const count = failures.toLocaleString("en"), thinned = wrong.length + lost.length < failures;
   byId("sample").textContent = !failures ? "There are none."
-    : `${shown} of ${failures.toLocaleString("en")}, from the lowest SINR up.${shown < failures ? " frames.csv has them all." : ""}`;
+    : !shown ? `The page keeps a sample of the run's, and none of these ${count}. Zoom out, or see frames.csv.`
+    : thinned ? `${shown} of ${count}, from a sample that keeps the lowest SINR in each stretch of time. frames.csv has them all.`
+    : `${shown} of ${count}, from the lowest SINR up.${shown < failures ? " frames.csv has them all." : ""}`;
   byId("arrivals").parentElement.hidden = !drawGallery("arrivals", frames.filter(({ arrived }) => arrived).slice(0, MOST_WRONG));
 }
 
@@ -148,7 +151,7 @@ function press(key) {
 
 function visit(place) {
   choose(place);
-  chooser.focus({ preventScroll: true });
+  byId("timeline").focus({ preventScroll: true });
   byId("chosen").scrollIntoView();
 }
 
@@ -162,7 +165,9 @@ document.onclick = ({ target }) => {
   if (key) press(key);
   if (node) visit(Number(node));
 };
-byId("timeline").onkeydown = byId("zoom").onkeydown = (event) => {
+// A drag or a click on the map focuses nothing, so keys work anywhere that has no use for them itself.
+document.onkeydown = (event) => {
+  if (event.target === chooser || (event.key.startsWith("Arrow") && event.target.closest(".scroll"))) return;
   if (!event.ctrlKey && !event.metaKey && !event.altKey && press(event.key)) event.preventDefault();
 };
 byId("timeline").on("plotly_relayout", (change) => {
