@@ -58,6 +58,10 @@ class Lines(View):
         self._width = min(20, max(len(node.name) for node in scenario.expand()))
         self._nodes: dict[str, _Recent] = {}
         self._scene_size = scenario.scene_size if scenario.fusion else 0
+        self._ratio = "SINR" if scenario.interference else "SNR"
+
+    def _ratio_db(self, row: Any) -> float:
+        return float(getattr(row, f"{self._ratio.lower()}_db"))
 
     def _lines(self, rows: list[Any]) -> list[tuple[str, bool]]:
         """A line for each frame, or with fusion for each event, and whether it is right."""
@@ -91,14 +95,14 @@ class Lines(View):
             if row.label
             else f"PSNR {row.psnr_db:4.1f}  mean"
         )
-        snr = "    -" if math.isnan(row.snr_db) else f"{row.snr_db:5.1f}"
+        snr = "    -" if math.isnan(ratio_db := self._ratio_db(row)) else f"{ratio_db:5.1f}"
         answer = row.prediction if row.status == "delivered" else f"({row.status})"
         sent = f"CR {row.cr:.3f} {row.symbols:3} sym"
         if not math.isnan(row.payload_bytes):
             sent = f"{row.payload_bytes:10,.0f} bytes"
         return printable(
-            f"{row.time_s:6.2f}s {row.node:<{self._width}} SNR {snr} dB  {sent}  {answer:<11} "
-            f"{outcome} {node.score()}"
+            f"{row.time_s:6.2f}s {row.node:<{self._width}} {self._ratio} {snr} dB  {sent}  "
+            f"{answer:<11} {outcome} {node.score()}"
         )
 
     def show(self, frames: Frames) -> None:
@@ -133,7 +137,7 @@ class Dashboard(Lines):
         span = min(HISTORY, max(4, (self._live.console.width - self._width - 36) // 2))
         table = Table(
             "node",
-            "SNR, -15 to 15 dB",
+            f"{self._ratio}, -15 to 15 dB",
             "dB",
             "CR, 1/512 to 1 (log)",
             "CR",
@@ -144,7 +148,7 @@ class Dashboard(Lines):
         low, high = SPARK_RANGE_DB
         for name, node in sorted(self._nodes.items())[:PANEL_NODES]:
             rows = list(node.rows)[-span:]
-            snrs = [low if math.isnan(row.snr_db) else row.snr_db for row in rows]
+            snrs = [low if math.isnan(db) else db for db in map(self._ratio_db, rows)]
             rates = [math.log(max(512 * row.cr, 1), 512) for row in rows]
             table.add_row(
                 Text(name[: self._width]),

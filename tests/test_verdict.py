@@ -5,6 +5,7 @@ import pytest
 from PIL import ImageFilter
 
 import ssac
+from edge_receiver.live import Lines
 from shared.records.verdict import describe
 from tests.helpers import fashion_camera, one_node, simulate
 
@@ -102,3 +103,11 @@ def test_part_of_a_run_meets_no_target_in_the_table_either(tmp_path):
     _, summary = simulate(one_node(20, 2, policy={"target_accuracy": 0.5}))
     assert "50% met" in describe(summary, tmp_path)
     assert "met" not in describe(summary | {"complete": False, "faults": ["cut"]}, "run").split()
+
+
+def test_the_live_log_shows_what_a_jammer_leaves_of_the_link(tmp_path, capsys):
+    run = ssac.run("jammer", {"duration_s": 4}, out=tmp_path / "run", report=False)
+    Lines(ssac.load("jammer")).show({name: run.frames[name].to_numpy() for name in run.frames})
+    lines = capsys.readouterr().out.splitlines()
+    assert "SINR   8.0 dB" in lines[0]
+    assert "SINR  -6.2 dB" in lines[-5]

@@ -16,8 +16,7 @@ def explain_miss(node: Mapping[str, Any], sums: Mapping[str, float]) -> dict[str
         return _explain_by_class(node, sums)
     causes, lost = {}, 1 - delivered / frames
     if lost * target > NOTABLE * (target - node["accuracy"]):
-        worst = max(node["dropped"], key=node["dropped"].get)
-        causes["lost_frames"] = f"{lost:.1%} of its frames were lost, most as {worst}"
+        causes["lost_frames"] = f"{lost:.1%} of its frames were lost, {_how(node['dropped'])}"
     if not delivered:
         return causes
     clean, best, expected = (
@@ -52,9 +51,8 @@ def _explain_by_class(node: Mapping[str, Any], sums: Mapping[str, float]) -> dic
     target, causes = node["target_accuracy"], {}
     lost = sum(node["dropped"].values()) / max(node["frames"] - node["silent"], 1)
     if lost * target > NOTABLE * (target - score):
-        worst = max(node["dropped"], key=node["dropped"].get)
         causes["lost_frames"] = (
-            f"{lost:.1%} of the frames not left silent were lost, most as {worst}"
+            f"{lost:.1%} of the frames not left silent were lost, {_how(node['dropped'])}"
         )
     if sums["capped"] > NOTABLE * node["frames"]:
         causes["budget"] = _cut_short(node, sums)
@@ -71,10 +69,15 @@ def explain_events(summary: Mapping[str, Any]) -> str:
     target, lost = summary["target_accuracy"], summary["dropped"]
     share = sum(lost.values()) / summary["frames"]
     if lost and share > NOTABLE * (target - summary["accuracy"]):
-        return f"{share:.1%} of the views were lost, most as {max(lost, key=lost.get)}"
+        return f"{share:.1%} of the views were lost, {_how(lost)}"
     if summary["accuracy_interval"][1] >= target:
         return "it is within sampling error of the target"
     return "the views that arrived did not tell enough. Try more symbols, or more cameras"
+
+
+def _how(dropped: Mapping[str, int]) -> str:
+    worst = max(dropped, key=dropped.__getitem__)
+    return f"{'all' if dropped[worst] == sum(dropped.values()) else 'most'} as {worst}"
 
 
 def _cut_short(node: Mapping[str, Any], sums: Mapping[str, float]) -> str:
