@@ -46,6 +46,8 @@ class Simulation:
             clock.step()
             if len(exchange.grants) >= enough:
                 break
+        # While the clock waits for the edge, the sensors may as well be at work.
+        enough //= 2 if answers.awaited else 1
         needed = flush or frames.awaited or len(exchange.grants) >= enough
         urgent = flush or exchange.full or answers.awaited or self.finished
         return (

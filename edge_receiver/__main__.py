@@ -1,5 +1,6 @@
 """Run the edge receiver for a channel: classify, score, show the live log and write the records."""
 
+import argparse
 import contextlib
 import time
 from pathlib import Path
@@ -23,6 +24,7 @@ def main() -> int:
         "--out", type=Path, help="a new folder for the records (default: under runs/)"
     )
     parser.add_argument("--quiet", action="store_true", help="show no live log")
+    parser.add_argument("--with-torch", action="store_true", help=argparse.SUPPRESS)
     add_peer_arguments(parser)
     arguments = parser.parse_args()
     out = arguments.out.resolve() if arguments.out else records.new_folder(Path("runs"), "run")
@@ -30,6 +32,8 @@ def main() -> int:
     plugins = Plugins(arguments.plugin)
 
     def work(peer: Peer) -> None:
+        if arguments.with_torch:  # the launcher knows that it is needed, so no time is lost
+            import torch  # noqa: F401
         welcome, scenario = peer.join(Hello("edge"))
         workload = open_workload(scenario)
         if not arguments.supervised:  # a launcher has checked them, and sensors must start quickly

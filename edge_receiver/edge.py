@@ -1,7 +1,7 @@
 """The edge's role, without sockets: deliveries in, answers out, and rows to the records."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import compress, count, islice
 from pathlib import Path
 from typing import Any
@@ -88,11 +88,22 @@ class Edge:
         """Score and write the frames that have ended."""
         outcomes, closed, self._outcomes, self._closed = self._outcomes, self._closed, [], []
         if closed:
-            frames = self._scorer.score(Columns.joined(outcomes), closed)
+            ended = Columns.joined(outcomes)
+            self._conclude(ended["node"], closed)
+            frames = self._scorer.score(ended, closed)
             self._log.append(frames)
             self._album.keep(frames, (verdict for verdict, _ in closed))
             self.tally.add(frames)
             self.show(frames)
+
+    def _conclude(self, nodes: Sequence[int], closed: list[tuple[Verdict, float | None]]) -> None:
+        """Replace the verdicts that their schemes left pending."""
+        late = [row for row, (verdict, _) in enumerate(closed) if verdict.pending is not None]
+        for scheme, places in self._receiver.schemes.batches(nodes[row] for row in late).items():
+            rows = [late[place] for place in places]
+            verdicts = scheme.conclude([closed[row][0].pending for row in rows])
+            for row, verdict in zip(rows, verdicts, strict=True):
+                closed[row] = verdict, closed[row][1]
 
     def finish(self, faults: list[str], rejected_messages: int = 0) -> dict[str, Any]:
         """Close the records, and return the summary."""

@@ -48,7 +48,7 @@ def main() -> int:
         return 0
 
     out = arguments.out or records.new_folder(Path("runs"), Path(arguments.scenario).stem)
-    launcher = Launcher(checked.scenario, out, plugin_files, arguments.fast, quiet=False)
+    launcher = Launcher(checked, out, plugin_files, arguments.fast, quiet=False)
     del checked
     try:
         launcher.run()

@@ -78,7 +78,7 @@ def run(
     records.check_unused(folder)
     try:
         if processes:
-            summary = Launcher(checked.scenario, folder, files, fast=True, quiet=True).run()
+            summary = Launcher(checked, folder, files, fast=True, quiet=True).run()
         else:
             if checked.sensor.schemes.use_device:
                 import torch  # noqa: F401

@@ -51,7 +51,7 @@ def release(setting: Setting) -> Iterator[Ratio]:
 def digital(setting: Setting) -> Iterator[Ratio]:
     """No image comes twice. The first release had no budget, so it sends whole pictures."""
     fresh = {"model": "cifar10", "data": setting.workload.data}
-    ours, theirs = (one_camera(awgn(10), setting.size(n)) | fresh for n in (4000, 300))
+    ours, theirs = (one_camera(awgn(10), setting.size(n)) | fresh for n in (6000, 300))
     budget = {"policy": {"kind": "fixed", "symbols": 256}}
     with _first_release() as checkout:
         before = {name: _rate(theirs | {"scheme": name}, checkout) for name in ("jpeg", "webp")}

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -60,6 +60,7 @@ class Verdict(NamedTuple):
     picture: Pixels | None = None
     snr: float | None = None  # linear, that another round can expect, if no pilots tell that
     edge_macs: int = 0  # the edge's operations for it, if they are enough to take time
+    pending: Any = None  # what `Scheme.conclude` needs, to put the real verdict in its place
 
 
 class Scheme(ABC):
@@ -162,6 +163,13 @@ class Scheme(ABC):
                 )
             verdicts.append(verdict)
         return verdicts
+
+    def conclude(self, pending: list[Any]) -> list[Verdict]:
+        """The verdicts that `receive` put off, since no answer at a pause needed them.
+
+        The clock waits for each answer, so this way a slow network still gets whole batches.
+        """
+        raise InputError(f"{type(self).__name__} left a verdict pending, and needs a `conclude`.")
 
     def classify(self, pixels: Pixels) -> int | None:
         """The model's answer for an image with no channel in the way, if it has classes."""

@@ -49,12 +49,16 @@ class Digital(Scheme):
 
     def judge(self, pictures: list[Pixels]) -> list[Verdict]:
         """The edge's verdict on each of the pictures that have come."""
-        return [Verdict(self.classify(picture), picture=picture) for picture in pictures]
+        guesses = [self.classify(pictures[0])]  # alone, or each thread would load the network
+        guesses += side_by_side(self.classify, pictures[1:])
+        return [Verdict(guess, picture=seen) for guess, seen in zip(guesses, pictures, strict=True)]
 
     def receive(self, arrivals: Arrivals) -> list[Verdict]:
-        came = [(frame[-1].packet, frame[0].header) for frame in arrivals.frames]
-        verdicts = iter(self.judge([self.unpack(*each) for each in came if each[0]]))
-        return [next(verdicts) if packet else Verdict(None, more=True) for packet, _ in came]
+        came = ((frame[-1].packet, frame[0].header) for frame in arrivals.frames)
+        return [Verdict(None, pending=own) if own[0] else Verdict(None, more=True) for own in came]
+
+    def conclude(self, pending: list[tuple[bytes, bytes]]) -> list[Verdict]:
+        return self.judge([self.unpack(*each) for each in pending])
 
 
 def jpeg_file(pixels: Pixels, quality: int) -> bytes:

@@ -35,7 +35,7 @@ from shared.wire import Grant
 
 class _LargeDigital(LargeEdge, digital.Digital):
     def judge(self, pictures: list[Pixels]) -> list[Verdict]:
-        guesses = self.networks.classify(np.array(pictures)).argmax(1).tolist() if pictures else []
+        guesses = self.networks.classify(np.array(pictures)).argmax(1).tolist()
         return [
             Verdict(guess, picture=picture, edge_macs=self.operations("edge"))
             for guess, picture in zip(guesses, pictures, strict=True)
@@ -238,23 +238,24 @@ class LabelOrWebp(LargeEdge):
         return list(map(Verdict, (shares[..., None] * chances).sum(1).argmax(1).tolist()))
 
     def receive(self, arrivals: Arrivals) -> list[Verdict]:
-        frames, classes = arrivals.frames, len(self.model.bundle.classes)
-        bare = [frame for frame in frames if not frame[0].header]
-        labels = iter(self._read_labels(Arrivals(bare)) if bare else ())
-        words = [int.from_bytes(frame[0].header[1:]) for frame in frames]
-        verdicts = [
-            Verdict(word // len(LEVELS), more=True) if frame[0].header else next(labels)
-            for frame, word in zip(frames, words, strict=True)
-        ]
-        if rows := [row for row, frame in enumerate(frames) if frame[-1].packet]:
-            files = [(frames[row][-1].packet, frames[row][0].header[0] & 7) for row in rows]
-            pictures, macs = self._expand(files)
-            macs += self.operations("edge")
-            told = np.eye(classes * len(LEVELS))[np.take(words, rows)].reshape(
-                len(rows), classes, -1
-            )
-            quality = np.log([len(file) for file, _ in files])
-            chances = self._route.fuse(self.networks.classify(pictures), told, quality)
-            for row, guess, picture in zip(rows, chances.argmax(1).tolist(), pictures, strict=True):
-                verdicts[row] = Verdict(guess, picture=picture, edge_macs=macs)
+        bare = [frame for frame in arrivals.frames if not frame[0].header]
+        labels, verdicts = iter(self._read_labels(Arrivals(bare)) if bare else ()), []
+        for frame in arrivals.frames:
+            if not (header := frame[0].header):
+                verdicts.append(next(labels))
+                continue
+            word, file = int.from_bytes(header[1:]), frame[-1].packet
+            pending = (file, header[0] & 7, word) if file else None
+            verdicts.append(Verdict(word // len(LEVELS), more=not file, pending=pending))
         return verdicts
+
+    def conclude(self, pending: list[tuple[bytes, int, int]]) -> list[Verdict]:
+        pictures, macs = self._expand([(file, tag) for file, tag, _ in pending])
+        told = np.zeros((len(pending), len(self.model.bundle.classes), len(LEVELS)))
+        told.reshape(len(told), -1)[np.arange(len(told)), [word for *_, word in pending]] = 1
+        quality = np.log([len(file) for file, *_ in pending])
+        chances = self._route.fuse(self.networks.classify(pictures), told, quality)
+        return [
+            Verdict(guess, picture=picture, edge_macs=macs + self.operations("edge"))
+            for guess, picture in zip(chances.argmax(1).tolist(), pictures, strict=True)
+        ]

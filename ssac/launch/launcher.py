@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import ssac_home
-from shared.config.schema.scenario import Scenario
 from shared.records import folder as records
 from shared.records.frames import mend_frames, read_frames
 from shared.records.tally import Tally
 from shared.transport.liveness import awake_s
 from shared.transport.process import INTERRUPTED, POLL_S
-from ssac.launch.preflight import sensor_processes
+from ssac.launch.preflight import Checked, sensor_processes
 
 START_LIMIT_S = 300
 GRACE_S = 3.0
@@ -53,9 +52,10 @@ def _deaf_to_ctrl_c() -> Iterator[int]:
 
 class Launcher:
     def __init__(
-        self, scenario: Scenario, out: Path, plugins: list[Path], fast: bool, quiet: bool
+        self, checked: Checked, out: Path, plugins: list[Path], fast: bool, quiet: bool
     ) -> None:
-        self._scenario, self._out, self._fast, self._quiet = scenario, out, fast, quiet
+        self._scenario, self._out, self._fast = checked.scenario, out, fast
+        self._for_edge = ["--quiet"] * quiet + ["--with-torch"] * checked.sensor.schemes.use_device
         self._common = [
             "--supervised",
             f"--wait-s={START_LIMIT_S}",
@@ -133,8 +133,7 @@ class Launcher:
                 os.write(child.stdin.fileno(), address.encode())
 
     def _start_peers(self) -> None:
-        view = ["--quiet"] if self._quiet else []
-        self._start("the edge", "edge_receiver", f"--out={self._out}", *view)
+        self._start("the edge", "edge_receiver", f"--out={self._out}", *self._for_edge)
         parts = sensor_processes(self._scenario)
         for part in range(1, parts + 1):
             self._start(f"sensor process {part}", "sensor_node", f"--part={part}/{parts}")
