@@ -15,7 +15,7 @@ from shared.coding import ADAPTIVE, BLOCK_BYTES, CODES, MODES, PAPER_CODE, decod
 from shared.errors import InputError
 from shared.pictures import psnr_db
 from shared.randomness import branch
-from shared.schemes.digital import jpeg_file
+from shared.schemes.digital import Digital, jpeg_file
 from shared.wire import Packet
 from tests.helpers import fashion_camera, one_node, simulate
 from training.blocks import Blocks
@@ -197,3 +197,13 @@ def test_an_ideal_code_decodes_up_to_capacity_and_no_further():
 def test_webp_refuses_a_policy_that_it_would_ignore():
     with pytest.raises(InputError, match="sizes its own frames"):
         simulate(one_node(scheme="webp", policy="table"))
+
+
+def test_pictures_are_judged_together_though_each_is_answered_alone(monkeypatch):
+    batches, judge = [], Digital.judge
+    monkeypatch.setattr(
+        Digital, "judge", lambda self, seen: batches.append(len(seen)) or judge(self, seen)
+    )
+    frames, summary = simulate(one_node(10, duration_s=4, scheme="webp"))
+    assert batches == [len(frames)] == [40]
+    assert summary["accuracy"] > 0.8
