@@ -35,7 +35,7 @@ class Pricer:
         self._prior_weight, self._repayment = STEADY if steady else (PRIOR_WEIGHT, REPAYMENT)
         self.aim, self.debt, self.lost = aim, 0.0, 0.0
         self._sums, self._frames = np.zeros(len(PRICES), dtype=np.float32), 0
-        self._ease = self._ease_variance = self._surplus = 0.0
+        self._ease = self._ease_variance = 0.0
         self._place = 1
 
     def solve(self, accuracies: Floats, ease: float) -> tuple[int, float]:
@@ -50,15 +50,13 @@ class Pricer:
             self._frames //= 2
             self.lost /= 2
             # What is forgotten as a rate is still owed, or still in hand.
-            self.debt += self.lost - self._surplus / 2
+            self.debt += self.lost - (self._ease - self._usual_ease()) / 2
             self._ease, self._ease_variance = self._ease / 2, self._ease_variance / 4
         self._sums += accuracies
         frames = self._frames = self._frames + 1
         eases = self._ease = self._ease + ease
         self._ease_variance += ease * ease
-        spread, weight = self._ease_variance**0.5, 1 / (frames + PRIOR_FRAMES)
-        usual = spread if eases > spread else -spread if eases < -spread else eases
-        unforeseen, self._surplus = self.lost - eases + usual, eases - usual
+        weight, unforeseen = 1 / (frames + PRIOR_FRAMES), self.lost - eases + self._usual_ease()
         needed = self.aim + (unforeseen + self._repayment * (self.debt + unforeseen)) * weight
 
         # The price moves little from frame to frame, so walk from the last one.
@@ -76,3 +74,8 @@ class Pricer:
         self._place, gap = place, above - below
         share = above / (gap if gap > 1e-12 else 1e-12)
         return place, 0.0 if share < 0.0 else 1.0 if share > 1.0 else share
+
+    def _usual_ease(self) -> float:
+        """As much of the eases' sum as lies within its standard deviation."""
+        spread, eases = self._ease_variance**0.5, self._ease
+        return spread if eases > spread else -spread if eases < -spread else eases

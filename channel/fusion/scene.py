@@ -13,7 +13,6 @@ import simpy
 
 from channel.deployment import Propagation
 from channel.journey import Journey
-from channel.phy.analog import Analog
 from channel.phy.base import Attempt, Phy, Sent, World
 from channel.phy.packet_radio import PacketRadio
 from channel.station import Station
@@ -125,8 +124,7 @@ class Meeting(Scene, ABC):
         node, frame = first.phy.node.index, first.journey.frame
         sent = Sent(node, frame, got, 0, 0, 0j, noise, 0, False, b"", not got)
         # Noise does nothing to an empty one, and one batch with the pieces is quicker than two.
-        beside = not got and isinstance(first.phy, Analog)
-        self.world.exchange.deliver(Analog if beside else PacketRadio, *sent)
+        self.world.exchange.deliver(PacketRadio if got else type(first.phy), *sent)
 
     def attend(self, view: View) -> Attempt:
         if (over := self._over.get(view.journey.frame)) is None:

@@ -252,7 +252,8 @@ class LabelOrWebp(LargeEdge):
     def conclude(self, pending: list[tuple[bytes, int, int]]) -> list[Verdict]:
         pictures, macs = self._expand([(file, tag) for file, tag, _ in pending])
         told = np.zeros((len(pending), len(self.model.bundle.classes), len(LEVELS)))
-        told.reshape(len(told), -1)[np.arange(len(told)), [word for *_, word in pending]] = 1
+        labels, levels = np.divmod([word for *_, word in pending], len(LEVELS))
+        told[np.arange(len(told)), labels, levels] = 1
         quality = np.log([len(file) for file, *_ in pending])
         chances = self._route.fuse(self.networks.classify(pictures), told, quality)
         return [
