@@ -111,6 +111,7 @@ def test_columns_by_number_keep_every_row(read, text):
         ("Drive,\n,\ncqi,snr\n,\n1,5\n,\n\n2,7\n,\n,\n", "snr", [99, 5, 99, 7]),
         ("Drive,\n,\n1,5\n2,7\n", 2, [5, 7]),
         ("site,snr\nmast1,5\nmast1,\nmast1,7\n", "snr", [5, 99, 7]),
+        ("id,snr\n12ab,5\na1ff,7\n", "snr", [5, 7]),
         ("5;\n6;\n7;\n", None, [5, 6, 7]),
         ("1\t5\n\t\n2\t7\n", 2, [5, 99, 7]),
         ("snr\r\r\n5\r\r\n6\r\r\n7\r\r\n", None, [5, 6, 7]),
@@ -155,13 +156,12 @@ def timed(read, name, times, **options):
 @pytest.mark.parametrize(
     ("unit_s", "names"),
     [
-        (1, "time of day|ns-3 time (s)|ns3_time|gps_day_seconds|seconds_since_day_start"),
-        (1, "Time (US/Eastern)|time(s)|second of day|min time [s]|GPS time of week|t1"),
-        (1e-3, "Time (ms)|Time of arrival (ms)|Time of week (ms)|time_of_day_ms|ms_of_day"),
+        (1, "ns-3 time (s)|time(s)|min time [s]|GPS time of week|t1|seconds_elapsed"),
+        (1e-3, "Time (ms)|Time of arrival (ms)|Time of day (ms)|ms since boot"),
         (1e-3, "timems|timeMs|time [mS]|millis|t1_ms|Time (ms since start)|time_ms (UTC)|time/ms"),
-        (1e-6, "time_us|Time (\u00b5s)|timestamp_us_rx|us since boot"),
-        (60, "Minute(s)|time in minutes|t [min]"),
-        (86_400, "day of year|number of days"),
+        (1e-6, "time_us|Time (\u00b5s)"),
+        (60, "time in minutes|t [min]"),
+        (86_400, "number of days"),
     ],
 )
 def test_a_header_can_give_the_unit_of_time(read, unit_s, names):
@@ -180,6 +180,11 @@ def test_a_header_can_give_the_unit_of_time(read, unit_s, names):
         "h:m:s",
         "t (ms x10)",
         "tenths of a second",
+        "time of day",
+        "ns3_time",
+        "Time (US/Eastern)",
+        "Minute(s)",
+        "gps_day_seconds",
     ],
 )
 def test_an_unclear_unit_needs_time_unit(read, name):
@@ -302,6 +307,8 @@ def test_records_match_the_file(tmp_path):
         ("# Drive log\n0;5\n1;6\n", {"column": "snr", **PERIODIC}, "no column 'snr'"),
         ("cqi,snr\n1,5\n2,6\n3,7\nEnd\n", {"column": "snr", **PERIODIC}, "line 5.*no row"),
         ("cqi,snr\n1,5\nLap 2\n2,6\n3,7", {"column": "snr", **PERIODIC}, "line 3.*no row"),
+        ("t,snr\n0,5\n1,6\nTotal,11\n,\n", {"column": "snr", **PERIODIC}, "line 4.*no row"),
+        ("time,snr\n2024-05-06 10:00:00,1\n10:00:01,2\n", TIMED, "line 3.*has no date"),
         ("", PERIODIC, "empty"),
     ],
 )
@@ -355,6 +362,11 @@ def test_any_text_gives_a_trace_or_a_clear_error(read, header, body, options):
 def test_the_header_that_pandas_gives_an_unnamed_series_is_no_sample(read):
     for options in (NUMBERED, PERIODIC | {"column": 2}):
         assert values(read(",0\n0,5\n1,6\n2,7\n", **options)) == [5, 6, 7]
+
+
+def test_a_header_with_an_unnamed_index_still_gives_the_unit(read):
+    found = read(",time_ms,snr\n0,0,5\n1,20,6\n2,40,7\n", column=3, time_column=2)
+    assert (found.time_s.tolist(), found.snr_db.tolist()) == ([0, 0.02, 0.04], [5, 6, 7])
 
 
 def test_a_run_refuses_an_oversized_file_before_it_is_fingerprinted(tmp_path, monkeypatch):

@@ -64,6 +64,10 @@ def read_table(text: str, spec: TraceLink, wanted: dict[str, int | str | None]) 
             end = len(numbers) if any(row) or len(names) == 1 else end
     if len(names) == 1 and numbers:
         _refuse_blanks(lines, [first - 1, *numbers])
+    elif spec.time_column is None and end:  # with no time to give it away, a total would pass
+        top, foot = (_split(lines[numbers[at]], separator)[0] for at in (0, end - 1))
+        if _is_datum(top) and _is_text(foot) and not re.search(r"\d", foot):
+            raise InputError(f"line {numbers[end - 1]} is no row of the table. Put a # before it.")
     columns = ((cells[at :: len(places)], names[place]) for at, place in enumerate(places))
     return [pandas.Series(column, numbers, object, name).iloc[:end] for column, name in columns]
 
@@ -162,7 +166,8 @@ def _find_header(
         names = _as_names(sample[n], separator, width)
         asked = len(keys & set(map(name_key, names)))
         usual = sum(bool(_USUAL_NAME.search(name)) for name in names)
-        fits = len(names) > max(numeric) and all(names[p] for p in numeric)
+        # The first column may be an index, which pandas leaves unnamed.
+        fits = len(names) > max(numeric) and all(names[p] for p in numeric if p)
         split = n in rows or separator in sample[n].replace(" ", "")
         plain = split and len(names) == width > 1 and not any(map(_is_datum, names))
         if 0 < asked == len(keys) or (n < top and (asked or (fits and (usual or plain)))):
