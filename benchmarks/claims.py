@@ -1,8 +1,8 @@
 """Measure the bias of training's claim, and how often its intervals cover, over many draws.
 
-Each draw sets a quarter of a set's scenes aside: days of a camera trap, or objects of ETH-80. The
-rest are grouped, split and cross-fitted as in training. The backbone is frozen, so that its
-features are computed once and a draw takes seconds.
+A partition deals a set's scenes into five folds: days of a camera trap, or objects of ETH-80. Each
+draw sets one fold aside. The rest are grouped, split and cross-fitted as in training. The backbone
+is frozen, so that its features are computed once and a draw takes seconds.
 """
 
 from pathlib import Path
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.bench import add_folders, write_table
-from benchmarks.few_images import link, set_aside
+from benchmarks.few_images import FOLDS, PARTITION_SEED, add_days, link, partition, read_days
 from shared.arguments import between, command_parser
 from shared.data.datasets import FolderSet, ImageSet
 from shared.data.groups import find_groups
@@ -28,8 +28,6 @@ from training.head import choose, fit_heads
 from training.recipes.compact import FROZEN
 from training.splitting import other_folds, split
 
-# Later than any draw that training or its intervals were designed on.
-FIRST_DRAW = 200
 # Of ETH-80's 41 views of an object, neighbours add time and little else.
 VIEW_STEP = 5
 
@@ -85,43 +83,57 @@ def check_claim(
     return row
 
 
-def summarise(case: str, corpus: Corpus, scenes: Any, draws: int) -> dict[str, Any]:
-    """Means over the draws, and how the claim's error scatters."""
-    features, seeds = frozen_features(corpus), range(FIRST_DRAW, FIRST_DRAW + draws)
+def pass_rates(name: str, table: Any, fives: Indices) -> dict[str, float]:
+    """How often five draws pass each check. `fives` are rows of `table`, `[trials, FOLDS]`."""
+    errors = (table.claimed - table.scored).to_numpy()[fives]
+    return {f"{name}_within_3_points": np.mean(abs(errors.mean(1)) <= 0.03)} | {
+        f"{name}_{column}_4": np.mean(table[column].to_numpy()[fives].sum(1) >= 4)
+        for column in ("batch_covers", "long_run_covers")
+    }
+
+
+def summarise(case: str, corpus: Corpus, scenes: Any, partitions: int) -> dict[str, Any]:
+    """Means over the draws, how the claim's error scatters, and how often five draws pass."""
+    features = frozen_features(corpus)
     glances = [corpus.images.glance(index) for index in range(len(features))]
     table = pandas.DataFrame(
-        check_claim(corpus, features, glances, set_aside(scenes, seed)) for seed in seeds
+        check_claim(corpus, features, glances, aside)
+        for later in range(1, partitions + 1)
+        for aside in partition(scenes, PARTITION_SEED + later)
     )
-    errors = table.claimed - table.scored
-    fives = np.random.default_rng(0).choice(errors, (100_000, 5)).mean(1)
+    errors, together = table.claimed - table.scored, np.arange(len(table)).reshape(-1, FOLDS)
+    means = errors.groupby(table.index // FOLDS).mean()  # a partition's draws are not independent
+    independent = np.random.default_rng(0).integers(len(table), size=(100_000, FOLDS))
     return {
         "case": case,
-        "draws": draws,
+        "draws": len(table),
         "bias": errors.mean(),
-        "bias_standard_error": errors.sem(),
+        "bias_standard_error": means.sem(),
         "error_deviation": errors.std(),
+        "worst_error": errors[errors.abs().idxmax()],
+        "partition_error_deviation": means.std(),
         "score_deviation": table.scored.std(),
-        "five_draws_within_3_points": np.mean(abs(fives) <= 0.03),
+        **pass_rates("partition", table, together),
+        **pass_rates("independent", table, independent),
         **table.mean(),
     }
 
 
 def main() -> None:
     parser = command_parser("benchmarks.claims", __doc__)
+    add_days(parser)
     add = parser.add_argument
-    add("--camera-trap", required=True, help="one camera's frames, in class folders")
-    add("--days", type=Path, required=True, help="a CSV file with each frame's file and day")
     add("--eth80", type=Path, required=True, help="ETH-80, as CLASS/OBJECT/VIEW")
-    add("--draws", type=between(int, 2, 10_000), default=100, help="how many (default: 100)")
+    add("--partitions", type=between(int, 2, 2000), default=20, help="how many (default: 20)")
     add_folders(parser)
     given = parser.parse_args()
     views = link(sorted(given.eth80.glob("*/*/*"))[::VIEW_STEP], given.work / "eth80", 3)
-    trap, eth80 = (read_corpus(data, FROZEN.resolution, 0) for data in (given.camera_trap, views))
-    days = pandas.read_csv(given.days).set_index("file").day[[Path(n).name for n in trap.names]]
+    trap, eth80 = (read_corpus(str(d), FROZEN.resolution, 0) for d in (given.camera_trap, views))
+    days = read_days(given)[[Path(name).name for name in trap.names]]
     objects = [str(Path(name).parent) for name in eth80.names]
     rows = [
-        summarise("camera_trap", trap, days, given.draws),
-        summarise("eth80", eth80, objects, given.draws),
+        summarise("camera_trap", trap, days, given.partitions),
+        summarise("eth80", eth80, objects, given.partitions),
     ]
     write_table(given.out / "claims.csv", rows)
 

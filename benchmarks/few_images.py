@@ -1,8 +1,9 @@
 """Check training's claims on real folders, and its choice between a frozen and a tuned backbone.
 
-Days of a camera trap are set aside, by a table that training never sees. The default recipe trains
-on the rest, and what it claims is compared with what it scores on those days. On these, and on a
-few STL-10 images of each class, the default is also compared with each backbone by itself.
+A camera trap's days are dealt into five folds, by a table that training never sees. Each fold is
+set aside in turn. The default recipe trains on the rest, and what it claims is compared with what
+it scores on those days. On these, and on a few STL-10 images of each class, the default is also
+compared with each backbone by itself.
 """
 
 import argparse
@@ -26,6 +27,8 @@ from training.features import extract_features
 from training.pipeline import open_work, train
 from training.recipes.compact import FROZEN, TUNED, Compact
 
+FOLDS = 5
+PARTITION_SEED = 1000
 SHARE_ASIDE = 0.25
 IMAGES_PER_CLASS = (25, 100)
 
@@ -39,12 +42,23 @@ def link(files: list[Path], folder: Path, depth: int = 2) -> str:
     return str(folder)
 
 
-def add_trap(parser: argparse.ArgumentParser, draws: list[int]) -> None:
-    """The options of `trap_draws`. Training was designed on draws 0 to 9."""
-    add, seed = parser.add_argument, between(int, 0, 9999)
+def add_days(parser: argparse.ArgumentParser) -> None:
+    """The options that name a camera trap's frames and their days."""
+    add = parser.add_argument
     add("--camera-trap", type=Path, required=True, help="one camera's frames, in class folders")
     add("--days", type=Path, required=True, help="a CSV file with each frame's file and day")
+
+
+def add_trap(parser: argparse.ArgumentParser, draws: list[int]) -> None:
+    """The options of `trap_draws`. Training was designed on draws 0 to 9."""
+    add_days(parser)
+    add, seed = parser.add_argument, between(int, 0, 9999)
     add("--draws", type=seed, nargs="*", default=draws, help=f"of days (default: {draws})")
+
+
+def read_days(arguments: argparse.Namespace) -> Any:
+    """Each frame's day, indexed by its file's name."""
+    return pandas.read_csv(arguments.days).set_index("file").day
 
 
 def set_aside(scenes: Any, draw: int) -> Any:
@@ -53,21 +67,33 @@ def set_aside(scenes: Any, draw: int) -> Any:
     return np.isin(scenes, order[: round(SHARE_ASIDE * len(order))])
 
 
+def partition(scenes: Any, seed: int) -> list[Any]:
+    """`FOLDS` draws like `set_aside`'s, which together set every scene aside exactly once."""
+    order = np.random.default_rng(seed).permutation(np.unique(scenes))
+    return [np.isin(scenes, fold) for fold in np.array_split(order, FOLDS)]
+
+
+def trap_case(arguments: argparse.Namespace, name: str, aside: set[str]) -> tuple[Path, str, str]:
+    """A case's folder, its images for training, and the files named in `aside`."""
+    frames, folder = sorted(arguments.camera_trap.glob("*/*")), arguments.work / name
+    rest = link([file for file in frames if file.name not in aside], folder / "rest")
+    return folder, rest, link([file for file in frames if file.name in aside], folder / "aside")
+
+
 def trap_draws(arguments: argparse.Namespace) -> Iterator[tuple[Path, str, str]]:
-    """Each draw's folder, its images for training, and those of the days set aside."""
-    days = pandas.read_csv(arguments.days).set_index("file").day
-    frames = sorted(arguments.camera_trap.glob("*/*"))
+    """A `trap_case` for each independent draw of a quarter of the days."""
+    days = read_days(arguments)
     for draw in arguments.draws:
-        aside = set(days.index[set_aside(days, draw)])
-        folder = arguments.work / f"camera_trap-{draw}"
-        rest = link([file for file in frames if file.name not in aside], folder / "rest")
-        yield folder, rest, link([file for file in frames if file.name in aside], folder / "aside")
+        yield trap_case(arguments, f"camera_trap-{draw}", set(days.index[set_aside(days, draw)]))
 
 
 def cases(arguments: argparse.Namespace) -> Iterator[tuple[Path, str, str]]:
     """Each case's folder, its images for training, and its images for testing."""
+    days = read_days(arguments)
+    for fold, aside in enumerate(partition(days, PARTITION_SEED), 1):
+        yield trap_case(arguments, f"camera_trap-fold-{fold}", set(days.index[aside]))
     yield from trap_draws(arguments)
-    for count in IMAGES_PER_CLASS:
+    for count in IMAGES_PER_CLASS if arguments.stl10 else ():
         folder, rng = arguments.work / f"stl10-{count}", np.random.default_rng(0)
         for split, most in (("train", count), ("test", arguments.test_images // 10)):
             for files in (sorted(c.iterdir()) for c in sorted((arguments.stl10 / split).iterdir())):
@@ -128,9 +154,9 @@ def passed_over(folder: Path, data: str, test: str) -> dict[str, Any]:
 
 def main() -> None:
     parser = command_parser("benchmarks.few_images", __doc__)
-    add_trap(parser, [10, 11, 12, 13, 14])
+    add_trap(parser, [])
     add = parser.add_argument
-    add("--stl10", type=Path, required=True, help="STL-10, as train/ and test/ of class folders")
+    add("--stl10", type=Path, help="as train/ and test/ of class folders (default: keep its rows)")
     add(
         "--test-images", type=between(int, 10, 8000), default=2000, help="of STL-10 (default: 2000)"
     )
@@ -142,7 +168,10 @@ def main() -> None:
             if not (kept := folder / f"{step.__name__}.json").exists():
                 kept.write_text(json.dumps(step(folder, data, test)))
             rows.setdefault(folder, {}).update(json.loads(kept.read_text()))
-    write_table(arguments.out / "few-images.csv", list(rows.values()))
+    path, table = arguments.out / "few-images.csv", list(rows.values())
+    if not arguments.stl10 and path.exists():
+        table += [row for row in pandas.read_csv(path).to_dict("records") if "stl10" in row["case"]]
+    write_table(path, table)
 
 
 if __name__ == "__main__":
