@@ -31,6 +31,7 @@ results: .venv/installed-all
 	$(BIN)/python -m benchmarks.targets --data $(CIFAR10) --policies pssg --seeds 20 \
 	  --links 'Rayleigh.* (5|10)$$' --name targets-20-seeds
 	$(BIN)/python -m benchmarks.decoder
+	$(BIN)/python -m benchmarks.redundancy
 	$(BIN)/python -m benchmarks.adoption --data $(CIFAR10)
 	$(BIN)/python -m benchmarks.fusion --data $(CIFAR10) $(if $(ETH80),--eth80 $(ETH80))
 	for name in split split_bytes walk prenet schemes jpeg capacity; do \

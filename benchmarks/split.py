@@ -7,15 +7,22 @@ keep the rows that the tables have.
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas
 
 from benchmarks.bench import Bench, accuracy_curve, parser_for
 from benchmarks.links import awgn, one_camera, rayleigh
 from shared.belief import fade_law
 from shared.bundle import Bundle
+from shared.config.scenario_file import load_scenario
 from shared.errors import run_command
+from shared.inference import open_model
 from shared.plotting import figure
+from shared.plugins import Plugins
+from shared.schemes.catalogue import Schemes
+from shared.schemes.repeating import Repeating
 from shared.signals import LENGTHS
+from shared.split.calibration import CALIBRATION, DOUBT_KNOTS, Calibration
 from ssac.study.frontier import Frontier, prices
 from ssac.study.tables import estimate, with_interval
 
@@ -23,7 +30,7 @@ from ssac.study.tables import estimate, with_interval
 FRAMES, FIXED_FRAMES, PICTURE_FRAMES, STALE = 10_000, 3000, 1000, 0.5
 FEATURES, FIXED = "features when unsure", "features, fixed length"
 RIVAL, PICTURE, LABEL = "WebP when unsure", "WebP, fixed length", "label"
-BYTES = "features as bytes when unsure"
+BYTES, ASKED = "features as bytes when unsure", "label, in rounds"
 # Costs are compared at these shares of the way from the label's best accuracy to the features'.
 SHARES = (0.25, 0.5, 0.75)
 
@@ -40,20 +47,29 @@ class Case(NamedTuple):
     beyond: tuple[float, ...] = ()
     margin_db: float = 0.0
     weak: bool = False
+    seeds: int = 1
 
 
 MAIN = "AWGN, 10 dB"
 CASES = {
     MAIN: Case(awgn(10), (0.905, 0.92, 0.93), beyond=(0.94,)),
-    "AWGN, 0 dB": Case(awgn(0), (0.89, 0.9, 0.91), beyond=(0.925,), margin_db=-0.5, weak=True),
-    "Rayleigh, 10 dB": Case(rayleigh(10, STALE), (0.9, 0.91, 0.925)),
-    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), (0.85, 0.875, 0.885), beyond=(0.9,), weak=True),
+    "AWGN, 0 dB": Case(awgn(0), (0.893, 0.908, 0.926), margin_db=-0.5, weak=True),
+    "Rayleigh, 10 dB": Case(rayleigh(10, STALE), (0.87, 0.895, 0.912, 0.93)),
+    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), (0.87, 0.893, 0.908, 0.926), weak=True, seeds=2),
 }
 
 
 def levels(bundle: Bundle, link: dict[str, Any]) -> list[float]:
-    """The accuracy at each of `SHARES`, by the model's table, and so by held-out images alone."""
-    by_length = fade_law(link["snr_db"], float("fading" in link)) @ bundle.table.with_pilots(0)
+    """The accuracy at each of `SHARES`, by the scheme's forecasts for held-out images alone."""
+    nodes = load_scenario(one_camera(link, 1)).expand()
+    if isinstance(scheme := Schemes(nodes, open_model(bundle), Plugins())[0], Repeating):
+        shares = Calibration.from_tensors(bundle.tensors(CALIBRATION)).features.shares
+        confidence = 1 - DOUBT_KNOTS**2
+        chances, _ = scheme.forecast(confidence, np.full(len(shares), link["snr_db"]))
+        added = shares @ (chances - confidence[:, None])
+        by_length = bundle.manifest.training["sensor_accuracy"] + added
+    else:
+        by_length = fade_law(link["snr_db"], float("fading" in link)) @ scheme.table(0)
     alone = by_length[: len(LENGTHS)].max()
     return [round(float(alone + share * (by_length.max() - alone)), 3) for share in SHARES]
 
@@ -72,6 +88,9 @@ def contenders(name: str, case: Case) -> Iterator[tuple[str, float, dict[str, An
     ):
         for target in targets:
             yield method, target, {"scheme": scheme, "policy": {"target_accuracy": target}}
+    if "fading" in case.link:
+        policy = {"kind": "incremental", "target_accuracy": 0.95}
+        yield ASKED, 0.95, {"scheme": "label", "policy": policy}
     if name == MAIN:
         for method, scheme, frames, lengths in (
             (FIXED, "semantic", FIXED_FRAMES, (256, 512)),
@@ -87,6 +106,7 @@ def describe(sums: Any) -> dict[str, Any]:
     compute, radio = (estimate(sums, f"{part}_energy_j").value for part in ("compute", "radio"))
     return with_interval("accuracy", estimate(sums, "accuracy")) | {
         "channel_uses": estimate(sums, "mean_channel_uses").value,
+        "latency_ms": 1e3 * estimate(sums, "mean_latency_s").value,
         "energy_mj": 1e3 * (compute + radio),
         "psnr_db": estimate(sums, "psnr_db").value,
         "pictures": sums.has_psnr_db.sum() / sums.frames.sum(),
@@ -98,8 +118,8 @@ def compare(runs: dict[str, list[Any]], accuracies: list[float]) -> Iterator[dic
 
     `ratio` is a cost over that of features, and `over_webp` that of bytes over the rival's.
     """
-    rivals = runs | {RIVAL: runs[RIVAL] + runs[LABEL]}
-    frontiers = {method: Frontier(sums) for method, sums in rivals.items() if method != LABEL}
+    rivals = runs | {RIVAL: runs[RIVAL] + runs[LABEL] + runs.get(ASKED, [])}
+    frontiers = {own: Frontier(sums) for own, sums in rivals.items() if own not in (LABEL, ASKED)}
     for level in accuracies:
         for method, price in zip(frontiers, prices([*frontiers.values()], level), strict=True):
             row: dict[str, Any] = {"accuracy": level, "method": method}
@@ -139,7 +159,7 @@ def main() -> None:
         scenario["nodes"][0]["hardware"] = "mcu"
         runs: dict[str, list[Any]] = {}
         for method, setting, changes in contenders(name, case):
-            runs.setdefault(method, []).append(sums := bench.run(scenario, 1, **changes))
+            runs.setdefault(method, []).append(sums := bench.run(scenario, case.seeds, **changes))
             rows.append({"link": name, "method": method, "setting": setting} | describe(sums))
         costs += [{"link": name} | row for row in compare(runs, levels(bundle, case.link))]
     write(bench, "split-costs", costs)
@@ -149,7 +169,7 @@ def main() -> None:
     with figure([bench.out / "split.png"], columns=2, share="y") as panels:
         for panel, cost in zip(panels, ("channel_uses", "energy_mj"), strict=True):
             draw(panel, first, cost)
-    adaptive = table[table.method.isin([FEATURES, RIVAL, LABEL, BYTES])]
+    adaptive = table[table.method.isin([FEATURES, RIVAL, LABEL, BYTES, ASKED])]
     with figure([bench.out / "split-links.png"], columns=2, rows=2) as panels:
         for panel, name in zip(panels, CASES, strict=True):
             draw(panel, adaptive[adaptive.link == name], "channel_uses")

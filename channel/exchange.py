@@ -162,6 +162,7 @@ def _fits(frame: Frame) -> bool:
         and (not frame.packet or packets.fits(frame.packet, ends))
         and len(frame.header) <= wire.MAX_HEADER_BYTES
         and len(frame.pilots) in (0, len(ends))
-        and (not frame.window or (len(ends) == 1 and ends[0] <= frame.window))
+        and (not frame.window or ((len(ends) == 1 or frame.repeats) and ends[0] <= frame.window))
+        and (not frame.repeats or ends == list(range(ends[0], ends[-1] + 1, ends[0])))
         and (len(ends) == 1 or ends == sorted(set(ends)))
     )

@@ -42,6 +42,7 @@ class Journey:
     sent_s: float | None = None
     latency_s: float | None = None
     settled: bool = False  # the edge has its answer, whether or not the node has heard
+    opened: bool = False  # the edge has had a segment, and with it any header
     attempts: tuple[Any, ...] = ()  # at its packet, if it has one
     symbols: int = 0
     payload_bytes: int | None = None

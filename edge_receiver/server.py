@@ -30,6 +30,8 @@ class Server:
             if (latency_s := free_s - frames["time_s"][row]) > self._deadline_s:
                 frames["status"][row], latency_s, kept[row] = "deadline", math.nan, Verdict(None)
             else:
-                self._start_s, self._free_s, self._filled = start_s, free_s, filled + 1
+                # The work on its earlier rounds is known only now, so it delays those that follow.
+                self._free_s = free_s + verdict.earlier_macs / spec.macs_per_s
+                self._start_s, self._filled = start_s, filled + 1
             frames["latency_s"][row] = latency_s
         return kept

@@ -25,7 +25,7 @@ class Framer:
 
     def frame(
         self, choice: Choice, ends: list[int], extra: bytes, worth: float, pilots: int,
-        belief: Floats,
+        repeats: bool, belief: Floats,
     ) -> tuple[Any, ...]:  # fmt: skip
         """The `FRAMED` fields, given the payload's own `extra` header, its `worth`, and `pilots`.
 
@@ -34,7 +34,7 @@ class Framer:
         framing, plan = self._framing, choice.plan
         if (plan is not None) != framing.holds:
             raise InputError("a choice names a plan only under `replan`, and then every one does.")
-        bits, window = framing.header(ends, extra)
+        bits, window = framing.header(ends[:1] if repeats else ends, extra)
         if framing.is_agreed:
             self._length = choice.symbols or self._length or ends[-1]
             if ends[-1] != self._length:

@@ -59,7 +59,7 @@ class Sensor:
         self._framers: dict[int, Framer] = {}
         self._beliefs: dict[int, Belief] = {}
         self._stakes = stakes_of(nodes, camera.workload.bundle)
-        bundle, outfits, symbol_rate_hz = camera.workload.bundle, [], scenario.symbol_rate_hz
+        bundle, outfits = camera.workload.bundle, []
         losses: dict[bytes, Floats] = {}
         for node in nodes:
             scheme = self.schemes[node.index]
@@ -68,15 +68,12 @@ class Sensor:
             framing = Framing(node, scheme, scenario)
             self._framers[node.index] = Framer(framing, scenario.medium)
             outfits.append(framing.outfit)
-            self._beliefs[node.index] = Belief(
-                node, framing.holds or bool(framing.outfit.beacon_share), framing.steady
-            )
-            scheme.steady = framing.steady
-            scheme.symbol_s, scheme.answer_s = 1 / symbol_rate_hz, scenario.feedback.delay_s
+            mean_only = framing.holds or bool(framing.outfit.beacon_share)
+            self._beliefs[node.index] = Belief(node, mean_only)
             if isinstance(scheme, ByteScheme):
                 self._packer.add(node, scheme, self._stakes.get(node.index))
             elif scheme.lengths:
-                known, holder = scheme.table(0), Holder(framing.steady) if framing.holds else None
+                known, holder = scheme.table(0), Holder(node.is_steady) if framing.holds else None
                 loss = np.asarray(framing.page / np.maximum(known, 1e-3), dtype=np.float32)
                 loss = losses.setdefault(loss.tobytes(), loss)  # one array for all that share it
                 table = relevant_table(bundle, node, self._stakes.get(node.index))
@@ -129,7 +126,7 @@ class Sensor:
         payloads = Columns.of(Payload, menu.take(chosen["symbols"]))
         ends, symbols, peaks_db = _on_air(payloads, chosen["pauses"])
         framers = [self._framers[grant.node] for grant in grants]
-        own = payloads["header"], payloads["header_worth"], payloads["pilots"]
+        own = payloads["header"], payloads["header_worth"], payloads["pilots"], payloads["repeats"]
         framed = map(Framer.frame, framers, choices, ends, *own, beliefs)
         frames = Columns.named(
             Frame,
@@ -145,6 +142,8 @@ class Sensor:
             extra_macs=list(map(int, payloads["extra_macs"])),
             packet=payloads["packet"],
             papr_db=or_none(peaks_db),
+            repeats=payloads["repeats"],
+            wait_s=payloads["wait_s"],
         )
         return Frames(frames)
 

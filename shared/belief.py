@@ -27,17 +27,17 @@ _NORMAL = np.array([NormalDist().inv_cdf((point * 107 % 256 + 0.5) / 256) for po
 class Belief:
     """Call `update` with each grant.
 
-    With `mean_only` the node does not follow the fades, and gets the law of them all. On a `steady`
+    With `mean_only` the node does not follow the fades, and gets the law of them all. On a steady
     link it forgets next to nothing.
     """
 
-    def __init__(self, node: Node, mean_only: bool = False, steady: bool = False) -> None:
+    def __init__(self, node: Node, mean_only: bool = False) -> None:
         self._scattered_share, self._mean_only = node.scattered_share, mean_only
         self._error_db = math.hypot(
             node.estimate.error_db, BEACON_DB * (not node.estimate.is_exact)
         )
         self._spread = round(5 * self._error_db)
-        self._steady, self._memory = steady, STEADY_MEMORY if steady else MEMORY
+        self._steady, self._memory = node.is_steady, STEADY_MEMORY if node.is_steady else MEMORY
         self._estimates, self._mean_db, self._variance = 0, 0.0, 0.0
         self._mean = 0.0  # linear
         self._weights, self._law = fade_law(0.0, 1.0), (-300.0, 0.0, 0.0)
@@ -54,6 +54,17 @@ class Belief:
                 estimate_db = math.copysign(60.0, estimate_db)
             self._weights = self._learn(estimate_db, grant.correlation)
         return self._weights
+
+    @property
+    def mean_db(self) -> float:
+        """The link's mean SNR, to half a dB, so that plans can be kept. Not for `mean_only`."""
+        mean_db = self._mean_db + _log_mean_gap_db(self._scattered_share)
+        return min(max(round(2 * mean_db) / 2, -30.0), 30.0)
+
+    def mean_after(self, grant: Grant) -> float:
+        """`update`, for a node that goes by `mean_db` alone."""
+        self.update(grant)
+        return self.mean_db
 
     def snrs_db(self) -> Floats:
         """Equally likely SNRs, rising, with no grid to blur or cap them. Not for `mean_only`."""

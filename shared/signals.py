@@ -84,7 +84,7 @@ def pilot_penalty(symbols: Any, pilots: Any) -> Any:
     return 1 + (pilots > 0) * symbols / (2 * pilots + 1e-30)
 
 
-def fade_correlation(cycles: Floats) -> Floats:
+def fade_correlation(cycles: Floats | float) -> Floats:
     """`J0(2 pi cycles)`: of a scattered gain, between two times that many Doppler cycles apart."""
     from scipy.special import j0  # slow to import, and only fading needs it
 

@@ -14,7 +14,7 @@ from msgspec import Meta, Raw, msgpack
 from shared.columns import Columns
 from shared.records.columns import COLUMNS
 
-VERSION = 3
+VERSION = 4
 MAX_MESSAGE_BYTES = 64 * 2**20
 MAX_FRAME_SYMBOLS = 2**20
 MAX_HEADER_BYTES = 1024
@@ -105,6 +105,9 @@ class Frame(NamedTuple):
     """`ends` are where the segments end. The channel sends a later one only if the edge asks.
 
     A frame for a packet radio has no `ends`, and its bytes in `symbols`. With none it is silent.
+
+    If it `repeats`, each segment is one more attempt at the whole frame. Those go on until the
+    node hears an acknowledgement, and each has the header until the edge has heard that.
     """
 
     node: Count
@@ -124,6 +127,8 @@ class Frame(NamedTuple):
     extra_macs: Count = 0
     packet: Packet | None = None  # in place of `symbols`
     papr_db: Real | None = None
+    repeats: bool = False
+    wait_s: Annotated[float, Meta(ge=0, le=1e9)] = 0.0  # before each answer, beside the usual delay
 
 
 class Frames(NamedTuple):

@@ -20,7 +20,7 @@ from shared.networks.split import to_unit
 from shared.pictures import psnr_db
 from shared.plugins import Plugins
 from shared.schemes.base import Verdict
-from shared.schemes.rivals import LabelOrWebp
+from shared.schemes.label_or_webp import LabelOrWebp
 from shared.split.calibration import EDGE, doubt_hats, hats
 from shared.split.payloads import ENCODER
 from ssac import conformance
@@ -90,9 +90,9 @@ def test_only_a_picture_pays_for_header_and_pilots():
 FAST_FADES = {"kind": "rayleigh", "doppler_hz": 100}
 
 
-def test_in_fades_the_policy_does_not_lose_to_its_own_labels():
+def test_in_fades_frames_that_are_sent_once_do_not_lose_to_their_own_labels():
     frames, *held = (
-        run(2000, 0, fading=FAST_FADES, policy=policy)
+        run(2000, 0, fading=FAST_FADES, policy=policy, feedback={"repeats": "never"})
         for policy in ({"target_accuracy": 0.85}, fixed(40), fixed(80))
     )
     costs, accuracies = ([f[name].mean() for f in held] for name in ("channel_uses", "correct"))
@@ -100,7 +100,8 @@ def test_in_fades_the_policy_does_not_lose_to_its_own_labels():
     assert frames.correct.mean() > np.interp(frames.channel_uses.mean(), costs, accuracies) - 0.005
 
 
-def test_the_rival_foresees_what_its_pictures_cost_and_bring_in_fades(monkeypatch):
+@pytest.mark.parametrize("repeats", ["auto", "never"])
+def test_the_rival_foresees_what_its_pictures_cost_and_bring_in_fades(monkeypatch, repeats):
     plans, picture = [], LabelOrWebp._picture
 
     def noting(self, pixels, chances, plan, entry):
@@ -108,8 +109,10 @@ def test_the_rival_foresees_what_its_pictures_cost_and_bring_in_fades(monkeypatc
         return picture(self, pixels, chances, plan, entry)
 
     monkeypatch.setattr(LabelOrWebp, "_picture", noting)
-    frames = run(1500, 3, fading=FAST_FADES, scheme="label_or_webp", policy=HIGH)
-    tried, (budget, heard, arrives) = frames[frames.symbols > 128], np.mean(plans, axis=0)
+    rival = {"scheme": "label_or_webp", "feedback": {"repeats": repeats}}
+    frames = run(1000, 3, fading=FAST_FADES, policy={"target_accuracy": 0.94}, **rival)
+    tried = frames[frames.symbols > 128 * frames.rounds]
+    budget, heard, arrives = np.mean(plans, axis=0)
     assert len(tried) == len(plans) > 150
     assert 0.75 * budget < tried.channel_uses.mean() < 1.1 * budget
     assert (tried.status == "delivered").mean() == pytest.approx(heard, abs=0.03)
@@ -166,6 +169,14 @@ def test_the_edges_time_worked_by_hand():
     ends = [1.5, 3, 4, 0.3, np.nan, 5.5, 21.5]
     assert times + frames["latency_s"] == pytest.approx(ends, nan_ok=True)
     assert (frames["status"][4], answers[4].prediction) == ("deadline", None)
+
+
+def test_work_on_earlier_rounds_delays_only_the_pictures_that_follow():
+    server = Server(load_scenario(one_node(edge={"macs_per_s": 1000, "launch_s": 0})))
+    times = np.array([0.0, 1.5])
+    frames = {"time_s": times, "latency_s": np.zeros(2), "status": np.full(2, "delivered", object)}
+    server.serve(frames, [Verdict(1, edge_macs=1000, earlier_macs=2000)] * 2)
+    assert times + frames["latency_s"] == pytest.approx([1, 4])
 
 
 def test_only_frames_with_a_picture_wait_for_the_edge():

@@ -29,6 +29,13 @@ def test_a_target_that_guessing_would_meet_says_so(tmp_path):
     assert "Target met, but always guessing Trouser would score 98.0%" in repr(run)
 
 
+def test_one_wrong_frame_does_not_make_a_nodes_images_unfamiliar():
+    nodes = simulate(one_node(10, 0.1, node={"count": 60}))[1]["nodes"].values()
+    wrong = [node for node in nodes if node["accuracy"] == 0]
+    assert wrong
+    assert not any("unfamiliar_images" in node["causes"] for node in wrong)
+
+
 def test_blurred_images_are_named_as_the_cause(tmp_path):
     run = run_on(tmp_path, dict.fromkeys(range(10), 20), lambda i: i.filter(ImageFilter.BoxBlur(3)))
     assert list(run.summary["nodes"]["a"]["causes"]) == ["unfamiliar_images"]

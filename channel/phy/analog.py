@@ -89,13 +89,17 @@ class Analog(Phy):
         status = yield from self._send_segment(journey, frame, 0, announces)
         if not journey.rounds:
             return status
-        arrived = status == "delivered"
-        for turn in range(1, len(frame.ends)) if arrived else ():
-            if not (yield from self._hear_more(journey, frame)):
+        goes_on = ("delivered", "header_lost") if frame.repeats else ("delivered",)
+        hear = self._miss_acknowledgement if frame.repeats else self._hear_more
+        for turn in range(1, len(frame.ends)) if status in goes_on else ():
+            if not (yield from hear(journey, frame)):
                 break
-            if (yield from self._send_segment(journey, frame, turn, False)) != "delivered":
+            if (yield from self._send_segment(journey, frame, turn, False)) not in goes_on:
                 break
-        if announces or frame.header_bits or self.outfit.reports == "snr" or not arrived:
+        arrived = journey.opened
+        status = "delivered" if arrived else status
+        unsure = frame.header_bits and not (frame.repeats and journey.settled)
+        if announces or unsure or self.outfit.reports == "snr" or not arrived:
             yield from self._learn_fate(journey, frame, arrived, announces)
         if self.outfit.beacon_share and journey.sinr_db is not None:
             # The power of `n` symbols, less the noise's, is the SINR to within this error.
@@ -153,14 +157,14 @@ class Analog(Phy):
         bits, header = frame.header_bits, frame.header_symbols
         if announces:
             bits, header = frame.announcement_bits, frame.announcement_symbols
-        elif turn and not medium.collides:
+        elif turn and not medium.collides and (journey.opened or not frame.repeats):
             bits = header = 0
         sent_uses = header + pilots + end - start
         grant_uses, granted = 0, True
         if not turn and medium.slot_bits and self._asks_for_slot(frame, announces):
             grant_uses, granted = self._word(journey, medium.slot_bits, start_s, end)
         # An edge that is not told the length listens for as long as the frame could be.
-        unsent = frame.window - end if frame.window else 0
+        unsent = frame.window - (end - start) if frame.window else 0
         heard_uses = grant_uses + (0 if turn else journey.briefing_uses)
         burst = Burst(start_s, start_s + (sent_uses + grant_uses + unsent) / rate_hz, snr)
         hold_s = (heard_uses - grant_uses) / rate_hz
@@ -177,6 +181,10 @@ class Analog(Phy):
             journey.mean_snr_db, journey.snr_db = one_db(mean_snr), one_db(snr)
         if not medium.survives(burst):
             return "collision"
+        if frame.packet and not journey.settled:  # the edge keeps what it cannot read yet
+            journey.attempts += (
+                packets.Attempt(start, end - start, gain, noise / mean_snr, pilots),
+            )
         if bits:
             error = control.error_rate(bits, header, snr / noise / medium.spec.control_gap)
             if self.luck(journey) < error or not granted:
@@ -190,15 +198,14 @@ class Analog(Phy):
         asks, fading = end < frame.ends[-1], self.path.fading
         cycles = fading.cycles(np.array(start_s)).item() if fading and (turn or asks) else 0.0
         symbols = frame.symbols[start * SYMBOL_BYTES : end * SYMBOL_BYTES]
-        content = b""
-        if frame.packet and not journey.settled:
-            journey.attempts += (
-                packets.Attempt(start, end - start, gain, noise / mean_snr, pilots),
-            )
+        content, journey.opened = b"", True
+        if frame.packet and not journey.settled:  # noqa: SIM102
             if packets.decodes(frame.packet, journey.attempts, mix(self._noise_key, frame.frame)):
                 content = frame.packet.content
+        # Noise is drawn by its place in the frame, of which each attempt has a whole window.
+        offset = turn * frame.window or start
         self.exchange.deliver(
-            Analog, frame.node, frame.frame, symbols + bytes(unsent * SYMBOL_BYTES), start,
+            Analog, frame.node, frame.frame, symbols + bytes(unsent * SYMBOL_BYTES), offset,
             self._noise_key, gain, noise / mean_snr, pilots, self._perfect, frame.header, asks,
             cycles, self._share, not frame.window, self._steady_sinr, content,
         )  # fmt: skip
@@ -232,6 +239,29 @@ class Analog(Phy):
         self.exchange.answers.need(frame[:2], answer.succeed)
         journey.settled = not (yield answer)
         return journey.settled != right or self.luck(journey) < feedback.loss
+
+    def _miss_acknowledgement(
+        self, journey: Journey, frame: Frame
+    ) -> Generator[simpy.Event, Any, bool]:
+        """Whether the node makes another attempt. A fade can hide "done", but seldom fakes it."""
+        feedback, downlink, power = self.scenario.feedback, self._downlink, self.power
+        delay_s = frame.wait_s + feedback.delay_s
+        mean_snr, gain, rise = self.link_at(self.clock.now + delay_s, journey)
+        symbols = 0 if math.isnan(mean_snr) else downlink.acknowledgement(mean_snr / rise)
+        word_s = symbols / self._rate_hz
+        journey.channel_uses += symbols
+        # The radio listens through the wait, unless to sleep and wake again is cheaper.
+        waiting_j = min(frame.wait_s * power.listen_w, power.wake_j)
+        listening_j = (feedback.delay_s + word_s) * power.listen_w
+        journey.radio_energy_j += power.draw(waiting_j + listening_j)
+        yield simpy.Timeout(self.clock, delay_s + word_s)
+        if journey.opened:
+            answer = self.clock.event()
+            self.exchange.answers.need(frame[:2], answer.succeed)
+            journey.settled = not (yield answer)
+        sent = journey.settled and symbols and self.luck(journey) >= feedback.loss
+        energy = symbols * mean_snr * abs(gain) ** 2 / rise if sent else 0.0
+        return not downlink.is_acknowledged(energy, (self.luck(journey), self.luck(journey)))
 
     def _hear_snr(self, journey: Journey, arrived: bool) -> Generator[simpy.Event, Any, bool]:
         """A report has the SINR to a whole dB, or says "lost". A misheard one is any other."""

@@ -1,5 +1,6 @@
 """What the edge sends to a node: beacons, and short words that can be misheard."""
 
+import cmath
 import math
 from functools import lru_cache
 
@@ -13,6 +14,9 @@ from shared.config.schema.scenario import Scenario
 from shared.randomness import complex_normal, stream
 from shared.signals import Floats
 
+# The energy over the noise's that passes for an acknowledgement. Noise reaches it once in 10,000.
+ACKNOWLEDGED = math.log(1e4)
+
 
 class Downlink:
     """It meets the uplink's fade and noise, but is louder by the edge's power over the node's.
@@ -22,7 +26,7 @@ class Downlink:
     """
 
     def __init__(self, node: Node, scenario: Scenario) -> None:
-        self._louder = 10 ** ((scenario.edge_power_dbm - node.group.link.tx_power_dbm) / 10)
+        self._louder = 10 ** (node.louder_db / 10)
         self._gap, self._worth = scenario.medium.control_gap, scenario.medium.control_worth
         self._share, self._key = node.scattered_share, stream(scenario.seed, node.name, "beacon")
 
@@ -35,6 +39,15 @@ class Downlink:
         power = np.abs(gain + np.sqrt(variance) * complex_normal(self._key, frames)) ** 2
         # The node knows its noise, and takes that out.
         return mean_sinr * np.maximum(power - variance, variance / 10), symbols
+
+    def acknowledgement(self, mean_sinr: float) -> int:
+        """Its length. It is a beacon, and the edge stays silent instead to ask for more."""
+        return int(beacon_symbols(np.array(mean_sinr * self._louder / self._gap)))
+
+    def is_acknowledged(self, energy: float, luck: tuple[float, float]) -> bool:
+        """Whether the node hears one that has this SINR times symbols. `luck` is uniform."""
+        noise = cmath.rect(math.sqrt(-math.log1p(-luck[0])), math.tau * luck[1])
+        return abs(math.sqrt(energy * self._louder / self._gap) + noise) ** 2 > ACKNOWLEDGED
 
     def symbols(self, bits: int, mean_sinr: float, frame_uses: float) -> int:
         """The length of a word that serves a frame of so many channel uses."""

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ class EdgeNetworks:
     """A picture's result does not depend on the others in its batch."""
 
     def __init__(self, decoder: nn.Module, classifier: nn.Module, device: torch.device) -> None:
-        self._device = device
+        self._device, self._batch = device, BATCHES[device.type]
         self.logits: Memo[bytes, Floats] = Memo(KEPT_BYTES)
         self._decoder, self._classifier = _placed(decoder, device), _placed(classifier, device)
 
@@ -38,6 +38,14 @@ class EdgeNetworks:
         """The same classifier, behind another picture code."""
         other = copy.copy(self)
         other._decoder = _placed(decoder, self._device)
+        vars(other).pop("singly", None)
+        return other
+
+    @cached_property
+    def singly(self) -> "EdgeNetworks":
+        """The same in batches of one, for pictures that the clock waits for one by one."""
+        other = copy.copy(self)
+        other._batch, other.logits = 1, Memo(KEPT_BYTES)
         return other
 
     def rebuild(self, maps: Floats, snr: Floats) -> Pixels:
@@ -60,7 +68,7 @@ class EdgeNetworks:
     # By default cuDNN rounds to 10 bits, and may sum in an order that changes from run to run.
     @torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
     def _batched(self, network: Callable[..., Tensor], *inputs: NDArray[Any]) -> NDArray[Any]:
-        count, size = len(inputs[0]), BATCHES[self._device.type]
+        count, size = len(inputs[0]), self._batch
         batches = np.minimum(np.arange(count + -count % size), count - 1).reshape(-1, size)
 
         @torch.inference_mode()

@@ -86,9 +86,13 @@ class Modem:
         return torch.stack(logits, -1).flatten(1)
 
     @torch.inference_mode()
+    def decode(self, logits: torch.Tensor) -> Bits:
+        """The decoder's best guess, from what `demap` gives."""
+        return np.asarray(self._decoder(logits), np.uint8)
+
     def receive(self, symbols: Symbols, snr: Floats) -> Bits:
-        """The decoder's best guess."""
-        return np.asarray(self._decoder(self.demap(symbols, snr)), np.uint8)
+        """Demap and decode."""
+        return self.decode(self.demap(symbols, snr))
 
 
 modem = lru_cache(maxsize=64)(Modem)

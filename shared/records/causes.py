@@ -5,12 +5,16 @@ from typing import Any
 
 # The calibration has errors of its own, so a smaller gap from it does not show other images.
 UNFAMILIAR_GAP = 0.02
+# Nor does a score that familiar images would give this often, since a run may have many nodes.
+FLUKE = 0.001
 # A cause is named if it explains this share of the shortfall, or touches this share of frames.
 NOTABLE = 0.2
 
 
 def explain_miss(node: Mapping[str, Any], sums: Mapping[str, float]) -> dict[str, str]:
     """A clause for each cause, by its name. `node` is from the summary, and `sums` its columns'."""
+    from scipy.special import bdtr  # slow to import, and most runs miss no target
+
     target, frames, delivered = node["target_accuracy"], node["frames"], node["delivered"]
     if "score" in node or node["silent"]:
         return _explain_by_class(node, sums)
@@ -29,7 +33,8 @@ def explain_miss(node: Mapping[str, Any], sums: Mapping[str, float]) -> dict[str
     if sums["capped"] > NOTABLE * frames:
         causes["budget"] = _cut_short(node, sums)
     scored, at_most = node["accuracy"] / (1 - lost), node["accuracy_interval"][1] / (1 - lost)
-    if at_most < expected - UNFAMILIAR_GAP:
+    usual = min(max(expected - UNFAMILIAR_GAP, 0.0), 1.0)
+    if at_most < usual and bdtr(round(scored * delivered), delivered, usual) < FLUKE:
         causes["unfamiliar_images"] = (
             f"its images are unlike those that the model was calibrated on: {scored:.1%} of "
             f"delivered frames are right, where those would give {expected:.1%}"

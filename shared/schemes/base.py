@@ -33,6 +33,8 @@ class Payload(NamedTuple):
     packet: Packet | None = None  # coded bytes in place of `symbols`: see `shared.schemes.packets`
     pilots: int = 0  # for each segment, from a scheme that as a rule sends none
     header_worth: float = 0.0  # what losing it costs, in symbols, if not as `control_worth` has it
+    repeats: bool = False  # whether each segment is the whole frame again: see `shared.wire.Frame`
+    wait_s: float = 0.0  # before each answer, beside the feedback's delay
 
 
 class Menu(NamedTuple):
@@ -60,6 +62,7 @@ class Verdict(NamedTuple):
     picture: Pixels | None = None
     snr: float | None = None  # linear, that another round can expect, if no pilots tell that
     edge_macs: int = 0  # the edge's operations for it, if they are enough to take time
+    earlier_macs: int = 0  # and those for its earlier rounds
     pending: Any = None  # what `Scheme.conclude` needs, to put the real verdict in its place
 
 
@@ -94,10 +97,6 @@ class Scheme(ABC):
     most_symbols = 0
     # For a scheme with no `lengths`: the bits that tell the edge a frame's length, 0 if constant.
     length_bits = 12
-    # The sensor sets this on a node's own instance, if its link's mean SNR never changes.
-    steady = False
-    # And these: the time of one symbol, and from a segment's end to the edge's answer.
-    symbol_s = answer_s = 0.0
     # The bundle's files that the sensor must hold in flash. By default, all that it could need.
     sensor_files: Sequence[str] | None = None
     # Whether its edge runs torch. If no scheme does, the edge is spared the import.
@@ -107,6 +106,10 @@ class Scheme(ABC):
 
     def __init__(self, model: SensorModel, node: Node) -> None:
         self.model, self.node = model, node
+
+    def for_node(self, node: Node) -> "Scheme":
+        """A scheme that nodes share may give one of them another, which suits its link better."""
+        return self
 
     @property
     @abstractmethod

@@ -33,7 +33,7 @@ class Schemes(dict[int, Scheme]):
                 _check_target(scheme, node)
                 if not for_bytes:
                     _check_pairing(scheme, node)
-            self[node.index] = scheme
+            self[node.index] = scheme.for_node(node)
 
     @property
     def use_device(self) -> bool:

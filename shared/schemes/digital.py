@@ -106,7 +106,7 @@ class Webp(Digital):
 
     @cached_property
     def _adapter(self) -> Adapter:
-        return Adapter(self.node, self.steady, self.decoder, self._spec.margin_db)
+        return Adapter(self.node, self.decoder, self._spec.margin_db)
 
     def menu(self, camera: Camera, images: list[int], grants: list[Grant]) -> Menu:
         def pack(job: tuple[int, Adapter, int]) -> Payload:

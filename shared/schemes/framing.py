@@ -17,13 +17,11 @@ from shared.belief import beacon_symbols, fade_law
 from shared.config.schema.node import Node
 from shared.config.schema.scenario import Scenario
 from shared.schemes.base import Scheme
-from shared.signals import SNR_GRID_DB, Floats, fade_correlation, from_db, pilot_count
+from shared.signals import SNR_GRID_DB, Floats, from_db, pilot_count
 from shared.wire import Outfit
 
 # A plan names a length, and in eighths how often the next one takes its place.
 PLAN_STEPS = 8
-# Following the fade pays if an estimate foretells this share of the gain's power.
-FORESEEABLE = 0.3
 USUAL_HEADER = 12  # channel uses, with its acknowledgement
 # The share of its airtime that a node spends on hearing a mean SINR that moves.
 REPORT_SHARE = 0.05
@@ -41,13 +39,9 @@ class Framing:
         varies = len(lengths) > 1 and policy.varies if lengths else scheme.length_bits > 0
         length_bits = (len(lengths) - 1).bit_length() if lengths else scheme.length_bits
         headed = bool(self._address_bits or self._least_bits)
-        self.steady = node.group.link.is_steady(node.group.mobility, node.group.join_s) and all(
-            burst.start_s >= scenario.duration_s for burst in scenario.interference
-        )
         # A reserved slot cannot follow the fade cheaply.
         pays = not scheme.chooses_by_image and (
-            medium.slot_bits > 0
-            or (self.steady and not _following_pays(node, scheme, scenario, headed))
+            medium.slot_bits > 0 or (node.is_steady and not _following_pays(node, scheme, headed))
         )
         self.holds = bool(lengths) and varies and policy.holds(pays)
         self.is_agreed = self.holds or not varies
@@ -57,7 +51,7 @@ class Framing:
         self._blind &= not (self.is_agreed or headed or medium.slot_bits or policy.must_pause)
         self._pilots = node.estimate.pilots if scheme.needs_pilots else 0
         # A node that has no fades to follow keeps to a few lengths.
-        learnt = scheme.learns_lengths and self.steady and not _can_foresee_fades(node)
+        learnt = scheme.learns_lengths and node.is_steady and not node.foresees_fades
         self.page = _page(scheme, self._pilots, self._blind and not learnt)
         share: float | None = None
         if self.is_agreed and not (node.estimate.is_exact or scheme.reads_estimate):
@@ -69,7 +63,7 @@ class Framing:
             policy.reports_wanted() if steers else "none",
             lengths[-1] if steers and policy.keeps_budget else 0,
             bool(self._address_bits or self._length_bits),
-            self.steady,
+            node.is_steady,
         )
 
     def pilots(self, ends: list[int]) -> list[int]:
@@ -88,21 +82,14 @@ class Framing:
         return max(self._least_bits, self._address_bits + fields + 8 * len(extra)), 0
 
 
-def _can_foresee_fades(node: Node) -> bool:
-    if not (fading := node.group.link.fading):
-        return False
-    cycles = (fading.doppler_hz or fading.min_doppler_hz) * node.estimate.age_s
-    return fading.scattered_share * _correlation(cycles) ** 2 >= FORESEEABLE
-
-
-def _following_pays(node: Node, scheme: Scheme, scenario: Scenario, headed: bool) -> bool:
+def _following_pays(node: Node, scheme: Scheme, headed: bool) -> bool:
     """Whether a steady link's fades are worth a beacon for each frame."""
     link = node.group.link
-    if not _can_foresee_fades(node):
+    if not node.foresees_fades:
         return False
     if (snr_db := link.surveyed_snr_db()) is None or not scheme.lengths:
         return True
-    heard = from_db(snr_db + scenario.edge_power_dbm - link.tx_power_dbm)
+    heard = from_db(snr_db + node.louder_db)
     told = int(beacon_symbols(heard)) * (not node.estimate.is_exact)
     told += USUAL_HEADER * (headed or not scheme.finds_length)
     target = node.policy.target_accuracy
@@ -123,11 +110,6 @@ def _mean_lengths(
     best = (page - prices * lengths).argmax(2)
     accuracies = np.take_along_axis(np.transpose(page), best, 0) @ law
     return float(held), float(np.interp(target, accuracies, lengths[best] @ law, right=np.inf))
-
-
-@lru_cache(maxsize=256)
-def _correlation(cycles: float) -> float:
-    return float(fade_correlation(np.array(cycles)))
 
 
 @lru_cache(maxsize=256)

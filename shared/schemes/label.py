@@ -26,7 +26,7 @@ class Label(Scheme):
         self.sensor_files = self.sensor_files or model.classifier_files
         # A length that never changes can have the best code of that length.
         self.finds_length = self._nested = node.policy.varies
-        self._code, self._clean = model.bundle.label_code, model.bundle.table.clean_accuracy
+        self._code, self.clean_accuracy = model.bundle.label_code, model.bundle.table.clean_accuracy
         self._codebook = self._code.nested if self._nested else self._code.separate
 
     @property
@@ -34,10 +34,12 @@ class Label(Scheme):
         return self.model.bundle.manifest.backbone_macs
 
     def table(self, pilots: int) -> Floats:
-        return self._code.accuracy(self._code.arrival(self._nested), self._clean)
+        return self._code.accuracy(self._code.arrival(self._nested), self.clean_accuracy)
 
     def blind_table(self) -> Floats:
-        return self._code.accuracy(self._code.arrival(self._nested, blind=True), self._clean)
+        return self._code.accuracy(
+            self._code.arrival(self._nested, blind=True), self.clean_accuracy
+        )
 
     def odds(self, camera: Camera, images: list[int]) -> Floats:
         return camera.odds(images)
@@ -60,9 +62,9 @@ class Label(Scheme):
 
     def receive(self, arrivals: Arrivals) -> list[Verdict]:
         chances, _, _, snr = self._reader.read(arrivals)
-        confidence = self._code.accuracy(chances.max(1).astype(float), self._clean)
+        confidence = self._code.accuracy(chances.max(1).astype(float), self.clean_accuracy)
         columns = (column.tolist() for column in (chances.argmax(1), confidence, snr))
         return [
-            Verdict(guess, False, sure, self._clean - sure, snr=next_snr)
+            Verdict(guess, False, sure, self.clean_accuracy - sure, snr=next_snr)
             for guess, sure, next_snr in zip(*columns, strict=True)
         ]

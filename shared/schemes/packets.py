@@ -39,12 +39,9 @@ class Adapter:
     Sizes in bytes are of the content, without the CRC. `margin_db` comes off every SNR.
     """
 
-    def __init__(self, node: Node, steady: bool, decoder: Decoder, margin_db: float = 0.0) -> None:
-        self._belief, self._decoder, self._margin_db = (
-            Belief(node, False, steady),
-            decoder,
-            margin_db,
-        )
+    def __init__(self, node: Node, decoder: Decoder, margin_db: float = 0.0) -> None:
+        self._belief, self._decoder = Belief(node), decoder
+        self._margin_db = margin_db
         self._exact, self._pilots = node.estimate.is_exact, node.estimate.pilots or USUAL_PILOTS
         self.codes: Sequence[Code | Ideal] = ADAPTIVE
 

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shared import control
-from shared.belief import MEMORY, STEADY_MEMORY
+from shared.belief import fade_law
 from shared.coding import decode_chance
 from shared.config.schema import methods
+from shared.config.schema.node import Node
 from shared.randomness import complex_normal
-from shared.schemes.base import Scheme
 from shared.schemes.packets import CHECK_BYTES, Adapter
 from shared.signals import SNR_GRID_DB, Floats, fade_correlation, from_db, grid_weights, to_db
+from shared.split.pace import answer_uses
 from shared.wire import Grant
 
 # About as many bits as a picture's header has, and as many channel uses as an answer takes.
@@ -25,7 +26,7 @@ HEADER_BITS, ANSWER_USES = 22, 4
 # What a lost header may be taken to cost, in symbols. Each gives a length for the header.
 WORTHS = np.geomspace(100, 2e5, 12)
 # One plan serves all images, so it goes by the doubtful ones that are likely to use it.
-USUAL_CONFIDENCE = 0.6
+USUAL_CONFIDENCE, PRICE_SHARE = 0.6, 0.4
 PATHS, KEPT_PLANS = 128, 1024
 
 _SNRS = from_db(SNR_GRID_DB)
@@ -45,31 +46,41 @@ class Plan(NamedTuple):
 
 
 class Planner(Adapter):
-    """For one node. A file of each of `sizes`, in bytes, adds `gains` to a doubtful image."""
+    """For one node. A file of each of `sizes`, in bytes, adds `gains` to a doubtful image.
+
+    The node waits `wait_s` longer than the feedback's delay before each further attempt.
+    """
 
     def __init__(
         self,
-        scheme: Scheme,
+        node: Node,
         spec: methods.LabelOrFile,
         sizes: list[int],
         gains: Floats,
-        budgets: Floats,
+        budgets: NDArray[np.int64],
+        wait_s: float,
     ) -> None:
-        super().__init__(scheme.node, scheme.steady, spec.decoder, spec.margin_db)
-        self._scheme, self._attempts, self._budgets = scheme, spec.attempts, budgets
+        super().__init__(node, spec.decoder, spec.margin_db)
+        self._node, self._attempts, self._budgets = node, spec.attempts, budgets
+        self._pause_s = wait_s + node.feedback.delay_s
+        self.repeats = node.may_repeat and spec.attempts > 1
         options = [(code, size) for size in sizes for code in self.codes]
         self._gains = np.repeat(gains, len(self.codes))
         self._cliffs = np.array([self._cliff(*option) for option in options]).T
         symbols = [code.symbols(size + CHECK_BYTES) for code, size in options]
-        self._once = np.array([n + self.pilots(n) + ANSWER_USES for n in symbols])
-        self._frames, self._mean_snr = 0, 0.0
+        self._once = np.array([n + self.pilots(n) for n in symbols])
+        self._fades = False
         self._plans: dict[object, Plan] = {}
         self._faded = lru_cache(16)(self._after_fades)
 
     def update(self, grant: Grant) -> None:
         super().update(grant)
-        self._frames = min(self._frames + 1, STEADY_MEMORY if self._scheme.steady else MEMORY)
-        self._mean_snr += (float(self.belief @ _SNRS) - self._mean_snr) / self._frames
+        self._fades = self._node.scattered_share > 0
+
+    @property
+    def mean_db(self) -> float:
+        """The link's mean SNR, as of the latest grant."""
+        return self._belief.mean_db
 
     def _outlook(self, grant: Grant) -> tuple[Floats, Floats]:
         """From the belief's grid, whose few values let plans be kept."""
@@ -83,8 +94,7 @@ class Planner(Adapter):
 
     def plan(self) -> Plan:
         """For the latest grant, or for a link that was assumed and so does not fade."""
-        fades = self._frames and self._scheme.node.scattered_share
-        mean_db = round(2 * float(to_db(self._mean_snr))) / 2 if fades else None
+        mean_db = self.mean_db if self._fades else None
         if (key := (mean_db, self._snr_db.tobytes(), self._weights.tobytes())) not in self._plans:
             if len(self._plans) == KEPT_PLANS:
                 self._plans.clear()
@@ -93,19 +103,40 @@ class Planner(Adapter):
 
     def _search(self, mean_db: float | None) -> Plan:
         """Tries every header with every size and code. Arrays are `[headers, sizes * codes]`."""
-        decoded, places = self._decoded(mean_db), grid_weights(self._met_db[:, None])
         headers = [control.best_symbols(HEADER_BITS, self.belief, worth) for worth in WORTHS]
-        heard = np.array(list(map(_header_arrival, headers))) @ places.T * self._weights
-        arrives, repeats = heard @ decoded[-1], heard @ (1 - decoded[:-1]).sum(0)
-        spent = (np.array(headers)[:, None] + self._once * (1 + repeats)).ravel()
-        values = (USUAL_CONFIDENCE * heard.sum(1)[:, None] + arrives * self._gains).ravel()
+        heard = self._heard(headers, mean_db) * self._weights
+        done = (heard @ self._decoded(mean_db)).swapaxes(0, 1)
+        heard, arrives = heard.sum(2).T, done[:, -1]
+        if self.repeats:
+            sent = np.array(headers) * (1 + (1 - heard[:, :-1]).sum(1))
+            going, answer = 1 - done, int(answer_uses(self._node, to_db(self.belief @ _SNRS)))
+        else:
+            sent, going, answer = np.array(headers), heard[..., None] - done, ANSWER_USES
+        spent = (sent[:, None] + (self._once + answer) * (1 + going[:, :-1].sum(1))).ravel()
+        values = (USUAL_CONFIDENCE * heard[:, -1:] + arrives * self._gains).ravel()
         order = spent.argsort(kind="stable")
         records = order[np.diff(np.maximum.accumulate(values[order]), prepend=-np.inf) > 0]
-        fitting = np.searchsorted(spent[records], self._budgets, side="right")
-        header, option = np.divmod(records[np.maximum(fitting - 1, 0)], len(self._once))
+        fits = spent[records] <= self._budgets[:, None]
+        # Airtime has a price even within a budget: a share of what a picture adds for so much.
+        best = ((values[records] - USUAL_CONFIDENCE) * fits).max(1, initial=0)
+        net = values[records] - (PRICE_SHARE * best / self._budgets)[:, None] * spent[records]
+        chosen, fitting = records[np.where(fits, net, -np.inf).argmax(1)], fits.any(1)
+        header, option = np.divmod(chosen, len(self._once))
         size, code = np.divmod(option, len(self.codes))
-        chances = heard.sum(1)[header] * (fitting > 0), arrives[header, option] * (fitting > 0)
+        chances = heard[header, -1] * fitting, arrives[header, option] * fitting
         return Plan(size, code, WORTHS[header], *chances)
+
+    def _heard(self, headers: list[int], mean_db: float | None) -> Floats:
+        """`[attempts, headers, SNRs that the first may meet]`: the chance that it has arrived."""
+        losses = 1 - np.array(list(map(_header_arrival, headers)))
+        again = lost = losses @ grid_weights(self._met_db[:, None]).T
+        if mean_db is not None:
+            apart_s = np.median(self._once) * self._node.symbol_s + self._pause_s
+            alike = fade_correlation(apart_s * self._node.doppler_hz) ** 2
+            usual = losses @ fade_law(mean_db, self._node.scattered_share)
+            again = alike * lost + (1 - alike) * usual[:, None]
+        repeats = np.arange(self._attempts)[:, None, None] * self.repeats
+        return np.asarray(1 - lost * again**repeats)
 
     @property
     def _met_db(self) -> Floats:
@@ -123,15 +154,13 @@ class Planner(Adapter):
 
     def _after_fades(self, mean_db: float) -> Floats:
         """`_decoded` for all of `SNR_GRID_DB`, on a fading link with this mean."""
-        scheme, fading = self._scheme, self._scheme.node.group.link.fading
-        assert fading
-        apart_s = self._once * scheme.symbol_s + scheme.answer_s
-        cycles = apart_s * (fading.doppler_hz or fading.min_doppler_hz)
+        node = self._node
+        cycles = (self._once * node.symbol_s + self._pause_s) * node.doppler_hz
         cycles = 2 ** (np.round(2 * np.log2(cycles.clip(1e-3, 1))) / 2)
         chances = decode_chance(SNR_GRID_DB[:, None] - self._margin_db, *self._cliffs)
         decoded = np.empty((self._attempts, *chances.shape), np.float32)
         for apart in np.unique(cycles).tolist():
-            law = _combined(mean_db, fading.scattered_share, apart, self._attempts)
+            law = _combined(mean_db, node.scattered_share, apart, self._attempts)
             decoded[..., cycles == apart] = law @ chances[:, cycles == apart]
         return decoded
 

@@ -1,7 +1,7 @@
 """The learned code of a `split` model: the sensor's evidence, and features where they pay."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,36 +9,19 @@ from shared.bundle import BACKBONE, CODEC, HEAD
 from shared.config.schema import methods
 from shared.config.schema.node import Node
 from shared.data.camera import Camera
-from shared.images import Pixels
 from shared.inference import SensorModel
 from shared.schemes.arrivals import gain_correlation
 from shared.schemes.base import Arrivals, Menu, Payload, Scheme, Verdict
+from shared.schemes.large_edge import LargeEdge
+from shared.schemes.repeating import Repeating
 from shared.signals import Floats, at_snr, to_db
-from shared.split.calibration import CALIBRATION, Calibration, PreNet
+from shared.split.calibration import CALIBRATION, COURSES, Calibration, Courses, PreNet
+from shared.split.combining import Finder
 from shared.split.frames import Framer, level_of
-from shared.split.habits import Habits
+from shared.split.pace import timing_of
+from shared.split.patience import Patience
 from shared.split.reception import receive
 from shared.wire import SYMBOL_BYTES, Grant
-
-
-class LargeEdge(Scheme):
-    """A scheme whose pictures go to a split model's large network."""
-
-    uses_device = True
-
-    def open_edge(self, device: str) -> None:
-        from shared.networks.edge import load_networks  # torch, which sensors do without
-
-        super().open_edge(device)
-        self.networks = load_networks(self.model.bundle, device)
-        self.habits = Habits()
-
-    def operations(self, name: str) -> int:
-        """Multiply-accumulates of the `encoder`, the `decoder`, the `edge` or the `rival`."""
-        return int(self.model.bundle.manifest.training["macs"][name])
-
-    def classify(self, pixels: Pixels) -> int:
-        return int(self.networks.classify(pixels[None]).argmax())
 
 
 class Split(LargeEdge):
@@ -51,15 +34,30 @@ class Split(LargeEdge):
     def __init__(self, model: SensorModel, node: Node, spec: methods.Semantic) -> None:
         super().__init__(model, node)
         bundle, code = model.bundle, model.bundle.label_code
-        framer = self._framer = Framer(bundle.manifest.image_size, code, node.policy.pauses)
-        self._calibration = Calibration.from_tensors(bundle.tensors(CALIBRATION))
-        self._prenet = PreNet(framer, code, self._calibration)
+        framer = self.framer = Framer(bundle.manifest.image_size, code, node.policy.pauses)
+        self.calibration = Calibration.from_tensors(bundle.tensors(CALIBRATION))
+        self.prenet = PreNet(framer, code, self.calibration)
         # The edge can judge whether to ask for features only once it has the sensor's doubt.
         self._first = len(framer.short) - 1 if node.policy.must_pause else 0
         self.lengths = framer.lengths[self._first :]
         columns = np.searchsorted(bundle.lengths, self.lengths)
         self._known = bundle.table.with_pilots(0)[:, columns]
         self._blind = np.array(bundle.table.blind)[:, columns]
+
+    def for_node(self, node: Node) -> Scheme:
+        timing = timing_of(node, self.model.bundle)
+        return Repeating(self, node, timing) if timing else self
+
+    @cached_property
+    def patience(self) -> Patience:
+        """For `Repeating`, whose nodes share this and the `finder`."""
+        return Patience(
+            self.prenet, self.calibration, Courses(**self.model.bundle.tensors(COURSES))
+        )
+
+    @cached_property
+    def finder(self) -> Finder:
+        return Finder(self.framer)
 
     @property
     def macs(self) -> int:
@@ -79,17 +77,17 @@ class Split(LargeEdge):
         labels, levels = chances.argmax(1), level_of(chances.max(1))
 
         def payload(place: int, length: int) -> Payload:
-            if length <= self._framer.short[-1]:
-                return Payload(self._framer.write(length, labels[place], levels[place]))
+            if length <= self.framer.short[-1]:
+                return Payload(self.framer.write(length, labels[place], levels[place]))
             estimate_db = np.array([grants[place].snr_estimate_db], np.float32)
             (maps,) = self.model.codec(camera.workload.pixels(images[place])[None], estimate_db)
-            frame = self._framer.write(length, labels[place], levels[place], maps[0])
+            frame = self.framer.write(length, labels[place], levels[place], maps[0])
             return Payload(frame, extra_macs=self.model.bundle.manifest.codec_macs)
 
         def take(lengths: Sequence[int]) -> list[Payload]:
             return [payload(place, length) for place, length in enumerate(lengths)]
 
-        return Menu(self._prenet(chances.max(1))[..., self._first :], take)
+        return Menu(self.prenet(chances.max(1))[..., self._first :], take)
 
     def receive(self, arrivals: Arrivals) -> list[Verdict]:
         told = arrivals.lengths * [frame[0].delimited for frame in arrivals.frames]
@@ -104,11 +102,15 @@ class Split(LargeEdge):
         received = arrivals.over_noise(self.lengths[-1])
         untold = [frame[0].node for frame in arrivals.frames if not frame[0].delimited]
         weigh = partial(self.habits.weigh, untold)
-        reception = receive(self._framer, self.networks, received, told, rounds, weigh)
-        chances = reception.chances(self.networks, self._calibration)
+        reception = receive(self.framer, self.networks, received, told, rounds, weigh)
+        chances = reception.chances(self.networks, self.calibration)
         pictures = dict(zip(reception.rows.tolist(), reception.pictures, strict=True))
         macs = self.operations("decoder") + self.operations("edge")
         _, lengths, snrs = reception.reading
+        earlier = {
+            row: sum(np.greater(ends[:-1], self.framer.short[-1]).tolist())
+            for row, (ends, _) in rounds.items()
+        }
         return [
             Verdict(
                 int(own.argmax()),
@@ -117,6 +119,7 @@ class Split(LargeEdge):
                 picture=pictures.get(row),
                 snr=snr,
                 edge_macs=macs * (row in pictures),
+                earlier_macs=macs * earlier.get(row, 0),
             )
             for row, (own, length, snr) in enumerate(
                 zip(chances, lengths, snrs.tolist(), strict=True)

@@ -14,11 +14,11 @@ from shared.errors import InputError
 from shared.images import Pixels
 from shared.inference import Graph, SensorModel
 from shared.memo import ENTRY_BYTES, Memo
-from shared.schemes import plain_bytes, rivals
+from shared.schemes import label_or_webp, plain_bytes, rivals
 from shared.schemes.base import Verdict
 from shared.schemes.label import Label
+from shared.schemes.large_edge import LargeEdge
 from shared.schemes.offers import Offer
-from shared.schemes.split import LargeEdge
 from shared.split.calibration import EDGE, RIVAL, Route
 from shared.split.entropy import EntropyCoder
 from shared.split.payloads import DECODER, ENCODER, FEATURES, MENUS, PICTURE, PRIOR, Format, Shelf
@@ -135,7 +135,7 @@ class LabelOrWebp(_Choice, rivals.ByteLabel):
     shelves: ClassVar = {PICTURE: "rival"}
 
 
-class LabelOrBytes(_Coding, rivals.LabelOrWebp):
+class LabelOrBytes(_Coding, label_or_webp.LabelOrWebp):
     """`label_or_bytes`: features as bytes on an analog link, where they go as WebP would.
 
     A frame is as long as its file needs, so the sensor spares itself the search for an exact size.
@@ -159,4 +159,4 @@ class LabelOrBytes(_Coding, rivals.LabelOrWebp):
 class _SensorLabel(Label):
     def __init__(self, model: SensorModel, node: Node, spec: methods.Label) -> None:
         super().__init__(model, node, spec)
-        self._clean = float(model.bundle.manifest.training["sensor_accuracy"])
+        self.clean_accuracy = float(model.bundle.manifest.training["sensor_accuracy"])

@@ -18,7 +18,7 @@ from shared.split.layout import EVIDENCE
 
 # The files that a split bundle has beside the usual ones.
 CALIBRATION, EDGE = "calibration.safetensors", "edge.safetensors"
-RIVAL, START = "rival.onnx", "start.safetensors"
+RIVAL, START, COURSES = "rival.onnx", "start.safetensors", "courses.safetensors"
 # Pre-Net is linear between these values of the square root of the sensor's doubt.
 DOUBT_KNOTS = np.array([0.0, 0.1, 0.25, 0.45, 0.65, 0.85])
 # The highest quality to which a WebP file rises to fill its size.
@@ -79,6 +79,19 @@ class Calibration(NamedTuple):
             for name in ("features", "webp")
         )
         return cls(tensors["psnr_db"], features, webp)
+
+
+class Courses(NamedTuple):
+    """How the edge's answer moved as the pictures of held-out images rose through `quality`.
+
+    `confidence` is the sensor's in each image. The last two are `[images, quality]`: the edge's
+    doubt, and 1 where its answer mended the sensor's, or -1 where it spoilt it.
+    """
+
+    quality: Floats
+    confidence: Floats
+    doubt: Floats
+    added: NDArray[np.int8]
 
 
 def quality_at(psnr_db: Floats, snr_db: Floats, prefixes: NDArray[np.int64]) -> Floats:

@@ -66,13 +66,13 @@ class Framer:
         # The level turns a quarter of the symbols by right angles, which costs the class little.
         plain = words.repeat(len(LEVELS), axis=0)
         turns = np.arange(len(plain))[:, None] % len(LEVELS) * (np.arange(EVIDENCE[-1]) % 16 >= 12)
-        self._words = (plain[:, : EVIDENCE[-1]] * 1j**turns).astype(np.complex64)
+        self.words = (plain[:, : EVIDENCE[-1]] * 1j**turns).astype(np.complex64)
         limit = EVIDENCE[0] + 1 if nested else self.layout.lengths[0]
         self.short = [length for length in LENGTHS if length < limit]
         self.lengths = [*self.short, *self.layout.lengths]
-        self._short = Codebook.nested(self._words if nested else plain, self.short)
-        self._openings = self._words if nested else words
-        self._long = Codebook.nested(self._words, sorted(set(EVIDENCE)))
+        self._short = Codebook.nested(self.words if nested else plain, self.short)
+        self._openings = self.words if nested else words
+        self._long = Codebook.nested(self.words, sorted(set(EVIDENCE)))
 
     def write(self, length: int, label: int, level: int, maps: Floats | None = None) -> Symbols:
         """One frame. A length that is not `short` needs the encoder's `maps`."""
@@ -80,7 +80,7 @@ class Framer:
         if maps is None:
             return np.asarray(self._short.words[length][word])
         frame = np.empty(self.lengths[-1], np.complex64)
-        frame[self.layout.evidence] = self._words[word]
+        frame[self.layout.evidence] = self.words[word]
         frame[self.layout.features] = (maps[::2] + 1j * maps[1::2])[~self.layout.gaps]
         return frame[:length]
 
@@ -92,7 +92,7 @@ class Framer:
         `weigh` is given the frames that are not told. By default all lengths are as likely.
         """
         length, layout, blind = told.copy(), self.layout, told == 0
-        words, snr = np.empty((len(told), len(self._words))), np.empty(len(told))
+        words, snr = np.empty((len(told), len(self.words))), np.empty(len(told))
         if blind.any():
             length[blind], guessed = self._find(received[blind], weigh or softmax)
         if (rows := length <= self.short[-1]).any():
@@ -117,10 +117,10 @@ class Framer:
         for length, count in zip(layout.lengths, EVIDENCE, strict=True):
             values, (own, *_, snr) = length - count, long[count]
             rest = energies[:, values - 1, None] * _SNRS / (1 + _SNRS) - values * np.log1p(_SNRS)
-            scores.append(_score(snr, count, rest) - np.log(len(self._words) * own.max(1)))
+            scores.append(_score(snr, count, rest) - np.log(len(self.words) * own.max(1)))
         chances = weigh(np.column_stack(scores))
         shorts, longs = np.split(chances, [len(self.short)], axis=1)
-        levels = len(self._words) // len(self._openings)
+        levels = len(self.words) // len(self._openings)
         words = (shorts[..., None] * openings).sum(1).repeat(levels, axis=1) / levels
         for share, count in zip(longs.T, EVIDENCE, strict=True):
             words += share[:, None] * long[count].chances
@@ -136,7 +136,7 @@ class Framer:
         """
         layout, sizes = self.layout, np.diff([0, *ends])
         starts, matched = np.subtract(ends, sizes), np.zeros_like(received)
-        matched[layout.evidence] = received[layout.evidence] * self._words[words.argmax()].conj()
+        matched[layout.evidence] = received[layout.evidence] * self.words[words.argmax()].conj()
         phases = np.angle(correlation @ np.add.reduceat(matched[: ends[-1]], starts))
         power = np.add.reduceat(_power(received[: ends[-1]]), starts) / sizes
         snr = np.zeros(len(received), np.float32)

@@ -27,6 +27,8 @@ class _Policy(Kind):
     varies: ClassVar[bool] = True
     keeps_budget: ClassVar[bool] = False
     mixes_lengths: ClassVar[bool] = False  # whether a plan of its names a mix of two
+    # Whether it goes by each frame's own forecasts, so that a length may be a mean airtime.
+    forecasts: ClassVar[bool] = False
     # Whether it would steer by plain accuracy, though its target weighed the classes.
     ignores_weights: ClassVar[bool] = False
 
@@ -85,6 +87,11 @@ class _Policy(Kind):
         """Whether it asks for nothing that a scheme which sizes its own frames would ignore."""
         return self.model_dump(exclude={*TARGETS}) == Pssg().model_dump(exclude={*TARGETS})
 
+    @property
+    def goes_by_image(self) -> bool:
+        """Whether it chooses for each frame, by that frame's forecasts."""
+        return self.forecasts and not self.holds(pays=False)
+
     def psnr_target_db(self, labelled: bool) -> float | None:
         """None if accuracy is the target, which it can be only for a model with classes."""
         return self.target_psnr_db or (None if labelled else USUAL_PSNR_DB)
@@ -129,7 +136,7 @@ class Pssg(_Aiming):
 
     home = "sensor_node.pssg:Pssg"
     byte_home = "sensor_node.picking:Cheapest"
-    keeps_budget = mixes_lengths = True
+    keeps_budget = mixes_lengths = forecasts = True
     kind: Literal["pssg"] = "pssg"
     cost: Literal["airtime", "energy"] = Field(
         "airtime", description="What it saves on a packet radio. On `analog` it saves symbols."
@@ -299,7 +306,7 @@ class LabelOrFile(Kind):
 class LabelOrWebp(LabelOrFile):
     """With a split model: the label, and a WebP picture too where the policy finds that it pays."""
 
-    home = "shared.schemes.rivals:LabelOrWebp"
+    home = "shared.schemes.label_or_webp:LabelOrWebp"
     byte_home = "shared.schemes.split_bytes:LabelOrWebp"
     kind: Literal["label_or_webp"] = "label_or_webp"
 

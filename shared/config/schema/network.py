@@ -9,6 +9,7 @@ from shared.config.schema.base import BY_KIND, Decibels, Kind, Seconds, Section,
 
 class _Medium(Kind):
     slot_bits: ClassVar[int] = 0  # in the edge's grant of a slot, if slots are reserved
+    is_private: ClassVar[bool] = False  # whether a node may send at any time, and harm no other
 
     symbol_rate_hz: float | None = Field(
         None, ge=1, le=1e11, description="By default the narrowest `bandwidth_hz`, or else 1e6."
@@ -54,6 +55,7 @@ class Dedicated(_Medium):
     """Every node has a channel of its own."""
 
     home = "channel.media.base:Medium"
+    is_private = True
     kind: Literal["dedicated"] = "dedicated"
 
 
@@ -177,6 +179,11 @@ class Feedback(Section):
         le=1,
         description="The chance that it goes unheard, beside the link's own errors. "
         "The node then sends more.",
+    )
+    repeats: Literal["auto", "never"] = Field(
+        "auto",
+        description="Whether a split model's frames are sent again until they are acknowledged, "
+        "where that pays. That takes answers of 1 bit.",
     )
 
 

@@ -8,17 +8,19 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from shared.config.schema.base import Seconds, Section
+from shared.config.schema.edge import EdgeSpec
 from shared.config.schema.fusion import FusionSpec
 from shared.config.schema.hardware import Battery, HardwareSpec, Npu
 from shared.config.schema.links import LinkSpec, MobilitySpec, RadioLink
 from shared.config.schema.methods import PolicySpec, SchemeSpec
-from shared.config.schema.network import (
-    EstimateSpec,
-)
+from shared.config.schema.network import EstimateSpec, Feedback, MediumSpec
 from shared.config.schema.phys import PhySpec
 from shared.config.schema.traffic import DAY_S, Hours, Mix, Span, Triggers, daily_naps, gaps
+from shared.signals import fade_correlation
 
 MAX_NODES = 10_000
+# Following the fades can pay if an estimate foretells this share of the gain's power.
+FORESEEABLE = 0.3
 # A node's keys that another, if it is given, takes the place of.
 _REPLACED = {"fps": "triggers", "capture": "triggers", "battery_j": "battery"}
 
@@ -158,6 +160,13 @@ class Node:
     fusion: FusionSpec | None
     scene: str  # what it looks at, which seeds its images and the times of its frames
     place: int
+    medium: MediumSpec
+    feedback: Feedback
+    edge: EdgeSpec
+    symbol_s: float
+    louder_db: float  # the edge's power over its own
+    is_steady: bool  # whether its mean SINR is known to stay as it is
+    all_fps: float  # of all the nodes that share its edge
 
     @property
     def view(self) -> str | None:
@@ -178,6 +187,29 @@ class Node:
     def scattered_share(self) -> float:
         fading = self.group.link.fading
         return fading.scattered_share if fading else 0.0
+
+    @property
+    def doppler_hz(self) -> float:
+        """As whoever sets it up can count on: a node that moves may have more."""
+        fading = self.group.link.fading
+        return (fading.doppler_hz or fading.min_doppler_hz) if fading else 0.0
+
+    @property
+    def foreseen_share(self) -> float:
+        """The share of its gain's power that fades, and that an estimate foretells."""
+        if not (share := self.scattered_share):
+            return 0.0
+        return share * float(fade_correlation(self.doppler_hz * self.estimate.age_s)) ** 2
+
+    @property
+    def foresees_fades(self) -> bool:
+        return self.foreseen_share >= FORESEEABLE
+
+    @property
+    def may_repeat(self) -> bool:
+        """Whether it can send a frame again unasked, and with no header."""
+        free = self.medium.is_private and not self.medium.header_bits
+        return free and self.feedback.repeats == "auto" and self.feedback.bits == 1
 
     @property
     def radio_w(self) -> tuple[float, float]:

@@ -228,7 +228,9 @@ class Scenario(Section):
 
     def expand(self) -> list[Node]:
         members = ((group, member) for group in self.nodes for member in range(group.count))
-        size = self.scene_size
+        size, symbol_s = self.scene_size, 1 / self.symbol_rate_hz
+        quiet = all(burst.start_s >= self.duration_s for burst in self.interference)
+        all_fps = sum(group.count * group.mean_fps for group in self.nodes)
         return [
             Node(
                 index,
@@ -242,6 +244,13 @@ class Scenario(Section):
                 self.fusion,
                 f"scene {index // size + 1}" if self.fusion else name,
                 index % size,
+                self.medium,
+                self.feedback,
+                self.edge,
+                symbol_s,
+                self.edge_power_dbm - group.link.tx_power_dbm,
+                quiet and group.link.is_steady(group.mobility, group.join_s),
+                all_fps,
             )
             for index, (group, member) in enumerate(members)
             for name in [f"{group.name}-{member + 1}" if group.count > 1 else group.name]

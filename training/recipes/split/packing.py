@@ -24,6 +24,7 @@ from training.recipes import Product
 from training.recipes.split.budget import classifier_macs, encoder_macs
 from training.recipes.split.calibrate import calibrate, tabulate
 from training.recipes.split.codec import Codec
+from training.recipes.split.courses import follow
 from training.recipes.split.trial import Link
 
 # Frames for calibrating each route: so many for each held-out image, up to a limit.
@@ -91,7 +92,7 @@ def pack(corpus: Corpus, networks: Networks, backbone: str, effort: float, seed:
     link = Link(Framer(size, code), receiver, encode, pixels.__getitem__, chances)
     frames = round(min(DRAWS * len(labels), MOST_FRAMES) * min(effort, 1)) or 1
     calibration = calibrate(link, rivals, labels, code, frames, seed)
-    logits = receiver.classify(pixels)
+    courses, logits = follow(link, calibration, labels, frames, seed), receiver.classify(pixels)
 
     nn.ModuleList(networks).cpu().requires_grad_(False)
     inputs = {"pixels": torch.from_numpy(pixels[:1]), "snr_db": torch.zeros(1)}
@@ -110,6 +111,7 @@ def pack(corpus: Corpus, networks: Networks, backbone: str, effort: float, seed:
         files.HEAD: save({"weight": np.eye(classes, dtype="f"), "bias": np.zeros(classes, "f")}),
         files.CODEC: encoder.SerializeToString(),
         own_files.CALIBRATION: save(calibration.tensors()),
+        own_files.COURSES: save(courses._asdict()),
         files.DECODER: serialise_halved(codec.decoder),
         own_files.START: serialise_halved(starts, without=("encoder.scene.",)),
     }
