@@ -156,12 +156,13 @@ def timed(read, name, times, **options):
 @pytest.mark.parametrize(
     ("unit_s", "names"),
     [
-        (1, "ns-3 time (s)|time(s)|min time [s]|GPS time of week|t1|seconds_elapsed"),
-        (1e-3, "Time (ms)|Time of arrival (ms)|Time of day (ms)|ms since boot"),
+        (1, "time of day|ns-3 time (s)|ns3_time|gps_day_seconds|seconds_since_day_start"),
+        (1, "Time (US/Eastern)|time(s)|second of day|min time [s]|GPS time of week|t1"),
+        (1e-3, "Time (ms)|Time of arrival (ms)|Time of week (ms)|time_of_day_ms|ms_of_day"),
         (1e-3, "timems|timeMs|time [mS]|millis|t1_ms|Time (ms since start)|time_ms (UTC)|time/ms"),
-        (1e-6, "time_us|Time (\u00b5s)"),
-        (60, "time in minutes|t [min]"),
-        (86_400, "number of days"),
+        (1e-6, "time_us|Time (\u00b5s)|timestamp_us_rx|us since boot"),
+        (60, "Minute(s)|time in minutes|t [min]"),
+        (86_400, "day of year|number of days"),
     ],
 )
 def test_a_header_can_give_the_unit_of_time(read, unit_s, names):
@@ -180,11 +181,6 @@ def test_a_header_can_give_the_unit_of_time(read, unit_s, names):
         "h:m:s",
         "t (ms x10)",
         "tenths of a second",
-        "time of day",
-        "ns3_time",
-        "Time (US/Eastern)",
-        "Minute(s)",
-        "gps_day_seconds",
     ],
 )
 def test_an_unclear_unit_needs_time_unit(read, name):

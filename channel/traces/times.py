@@ -17,11 +17,16 @@ _UNITS = {
     "h": (3600.0, "h|hrs?|hours?"),
     "day": (86_400.0, "days?"),
 }
-# A scaled unit, an unknown one, or a word that is none here, as in `time of day`.
+# Words that only look like units: the simulator, a time zone, `time of day`, and a plural's `(s)`.
+_NOT_UNITS = (
+    r"\bns[- ]?[23]\b|\bus/\w+|\b(of|since|from|after|past|per) (the )?(day|hour|minute)\b"
+    r"|\bday (?=sec|start)|(?<=ute|our|day)\(s\)"
+)
+# A scaled unit, an unknown one, or a word that need not be one, as in `min_time`.
 _UNCLEAR = (
     r"\b\d+ ?([mun]?s|m?sec\w*|mi\w+)\b|\bx\d|(ten|hundred|thousand)th|(centi|deci)sec"
     r"|\b([cdp]s|m|mm|ss|hhmm\w*|ticks?|slots?|weeks|months|years)\W*$"
-    r"|\b(of|since|from|after|past|per) (the )?(day|hour|minute)\b"
+    r"|(?<!time )(?<!stamp )\b(us|ns|min|h|hr|hour|day) (?!of|since|from|after)\w"
 )
 _CLOCK = re.compile(
     r"^(\d{1,5}):(\d\d)(?::(\d\d))?(?:[.,](\d+))?\s*(?:([ap])\.?m\.?)?$", re.I | re.A
@@ -34,7 +39,7 @@ def read_times(column: Column, unit: str | None, time_format: str | None) -> Flo
     """Seconds from any origin, for a column in which every cell holds a time."""
     first = column.iloc[0]
     if (match := re.fullmatch(r"[\d.,]+\s*([^\W\d]+)", first)) and (own := _units_in(match[1])):
-        return _numeric(column.str.removesuffix(match[1]), own[0])  # such as `0.5 s`
+        return _numeric(column.str.removesuffix(match[1]), own.pop())  # such as `0.5 s`
     if not (time_format or parse_number(first) is None or re.fullmatch(r"(19|20)\d{12}", first)):
         return _numeric(column, unit)
     if time_format in (None, "%H:%M", "%M:%S", "%M:%S.%f") and _CLOCK.fullmatch(first):
@@ -57,18 +62,17 @@ def _numeric(column: Column, unit: str | None) -> Floats:
     return np.asarray((values - values[0]) * _UNITS[unit or _find_unit(column, values)][0])
 
 
-def _units_in(text: str) -> list[str]:
+def _units_in(text: str) -> set[str]:
     words = re.findall(r"[^\W\d]+", text)
-    return [u for word in words for u, (_, spelt) in _UNITS.items() if re.fullmatch(spelt, word)]
+    return {u for u, (_, spelt) in _UNITS.items() for word in words if re.fullmatch(spelt, word)}
 
 
 def _find_unit(column: Column, values: Floats) -> str:
     """The unit that the name states, or that of Unix time, or seconds if nothing else is likely."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])|_", " ", column.name).lower()
-    name = next(filter(_units_in, re.findall(r" [(\[](.*?)[)\]]", name)), name)
-    named, last = set(_units_in(name)), re.sub(r".*\W(?=\w)", "", name)
-    # Other units are words too, as in `min_time` and `ns-3`, so they count only at the end.
-    unclear = len(named) > 1 or named - {"s", "ms", *_units_in(last)} or re.search(_UNCLEAR, name)
+    name = re.sub(_NOT_UNITS, "", name)
+    name = next((part for part in re.findall(r"[(\[](.*?)[)\]]", name) if _units_in(part)), name)
+    unclear = len(named := _units_in(name)) > 1 or re.search(_UNCLEAR, name)
     refuse(column, bool(unclear), f"has an unclear unit. Give time_unit ({', '.join(_UNITS)}).")
     unix = [unit for unit in ("s", "ms", "us", "ns") if 3e8 < values[0] * _UNITS[unit][0] < 5e9]
     if named or unix:
