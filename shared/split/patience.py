@@ -9,8 +9,9 @@ from shared.split.calibration import DOUBT_KNOTS, Calibration, Courses, PreNet, 
 from shared.split.pace import PATHS, Pace
 
 # The edge asks again while an attempt can expect to mend this share of an error. So a longer prefix
-# stands for a lower price of airtime, and the sensor sets both by its one choice.
-LEAST_GAIN = 0.04
+# stands for a lower price of airtime, and the sensor sets both by its one choice. On a strong link
+# a longer prefix does more than a repeated one, so the share rises. Chosen on held-out images.
+LEAST_GAIN, AT_SNR_DB = (0.045, 0.08), (0.0, 10.0)
 # The sensor's confidence in the kind of image that it sends.
 USUAL_CONFIDENCE = 0.6
 # How stiff a forecast is across the sensor's doubt, as a count of frames that it takes to bend it.
@@ -38,7 +39,7 @@ class Patience:
         ahead_db = to_db(snr[..., None] + more * mean_snr)
         errors = np.interp(ahead_db, SNR_GRID_DB, self._errors[:, prefix])
         mended = ((1 - errors[..., 1:] / errors[..., :1]) / more[1:]).max(-1)
-        return np.asarray(doubt * mended > LEAST_GAIN)
+        return np.asarray(doubt * mended > np.interp(to_db(mean_snr), AT_SNR_DB, LEAST_GAIN))
 
     def _forecast(self, pace: Pace, mean_db: float) -> tuple[Floats, Floats]:
         """What each prefix adds to accuracy, and its mean attempts: `[DOUBT_KNOTS, prefixes]`."""
