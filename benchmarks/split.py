@@ -33,18 +33,19 @@ RIVAL, PICTURE, LABEL = "WebP when unsure", "WebP, fixed length", "label"
 BYTES, ASKED = "features as bytes when unsure", "label, in rounds"
 # Costs are compared at these shares of the way from the label's best accuracy to the features'.
 SHARES = (0.25, 0.5, 0.75)
+# Targets lie this far below each such level, since `pssg` aims high, and one more past the last.
+BELOW, PAST = 0.002, 0.005
+LABELS_ALONE = 0.87  # a target that needs no picture
 
 
 class Case(NamedTuple):
-    """A link, and the targets to try on it. Schemes that send files also try those `beyond` them.
+    """A link, and how it is measured.
 
     `margin_db` is the one that served the rival best on held-out images. On a `weak` link features
     also go as bytes, for which no margin did better than 0 by more than chance.
     """
 
     link: dict[str, Any]
-    targets: tuple[float, ...]
-    beyond: tuple[float, ...] = ()
     margin_db: float = 0.0
     weak: bool = False
     seeds: int = 1
@@ -52,10 +53,10 @@ class Case(NamedTuple):
 
 MAIN = "AWGN, 10 dB"
 CASES = {
-    MAIN: Case(awgn(10), (0.905, 0.92, 0.93), beyond=(0.94,)),
-    "AWGN, 0 dB": Case(awgn(0), (0.893, 0.908, 0.926), margin_db=-0.5, weak=True),
-    "Rayleigh, 10 dB": Case(rayleigh(10, STALE), (0.87, 0.895, 0.912, 0.93)),
-    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), (0.87, 0.893, 0.908, 0.926), weak=True, seeds=2),
+    MAIN: Case(awgn(10)),
+    "AWGN, 0 dB": Case(awgn(0), margin_db=-0.5, weak=True),
+    "Rayleigh, 10 dB": Case(rayleigh(10, STALE)),
+    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), weak=True, seeds=2),
 }
 
 
@@ -74,17 +75,17 @@ def levels(bundle: Bundle, link: dict[str, Any]) -> list[float]:
     return [round(float(alone + share * (by_length.max() - alone)), 3) for share in SHARES]
 
 
-def contenders(name: str, case: Case) -> Iterator[tuple[str, float, dict[str, Any]]]:
+def contenders(
+    name: str, case: Case, accuracies: list[float]
+) -> Iterator[tuple[str, float, dict[str, Any]]]:
     """A curve's name, the setting that varies along it, and the scenario's changes."""
+    aims = [LABELS_ALONE] * ("fading" in case.link)
+    aims += [round(level - BELOW, 3) for level in accuracies] + [round(accuracies[-1] + PAST, 3)]
     for method, scheme, targets in (
-        (FEATURES, "semantic", case.targets),
-        (
-            RIVAL,
-            {"kind": "label_or_webp", "margin_db": case.margin_db},
-            (*case.targets, *case.beyond),
-        ),
-        (LABEL, "label", (0.85, 0.95)),
-        (BYTES, "label_or_bytes", (*case.targets, *case.beyond) * case.weak),
+        (FEATURES, "semantic", aims),
+        (RIVAL, {"kind": "label_or_webp", "margin_db": case.margin_db}, aims),
+        (LABEL, "label", [0.85, 0.95]),
+        (BYTES, "label_or_bytes", aims * case.weak),
     ):
         for target in targets:
             yield method, target, {"scheme": scheme, "policy": {"target_accuracy": target}}
@@ -155,13 +156,14 @@ def main() -> None:
     bench, bundle, rows, costs = Bench(arguments), Bundle(arguments.model), [], []
     for name in dict.fromkeys(arguments.links):
         case = CASES[name]
+        accuracies = levels(bundle, case.link)
         scenario = one_camera(case.link, FRAMES)
         scenario["nodes"][0]["hardware"] = "mcu"
         runs: dict[str, list[Any]] = {}
-        for method, setting, changes in contenders(name, case):
+        for method, setting, changes in contenders(name, case, accuracies):
             runs.setdefault(method, []).append(sums := bench.run(scenario, case.seeds, **changes))
             rows.append({"link": name, "method": method, "setting": setting} | describe(sums))
-        costs += [{"link": name} | row for row in compare(runs, levels(bundle, case.link))]
+        costs += [{"link": name} | row for row in compare(runs, accuracies)]
     write(bench, "split-costs", costs)
     table = write(bench, "split", rows)
     # A label that is sent too briefly to arrive would stretch the first figure's scale.

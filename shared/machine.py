@@ -21,8 +21,6 @@ def cores() -> int:
 
 def side_by_side(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
     """`map` on a few threads, for calls to networks, which let other threads run meanwhile."""
-    if len(jobs) == 1:
-        return [work(jobs[0])]
     size = -(-len(jobs) // min(MOST_THREADS, cores())) or 1
     parts = (jobs[start : start + size] for start in range(0, len(jobs), size))
     pool = _pool(os.getpid())  # a forked child has none of its parent's threads

@@ -141,7 +141,7 @@ def test_the_sensor_foresees_what_repeated_features_bring(fading):
     frames = run(1200, fading=fading, target=0.915)
     pictured = frames[frames.psnr_db.notna() & (frames.symbols > 100 * frames.rounds)]
     assert len(pictured) > 100
-    assert 1.3 < pictured.rounds.mean() < 5
+    assert 0.1 < (pictured.rounds > 1).mean() < 0.9
     assert pictured.correct.mean() == pytest.approx(pictured.predicted_accuracy.mean(), abs=0.07)
     assert frames.correct.mean() == pytest.approx(frames.predicted_accuracy.mean(), abs=0.015)
 

@@ -76,7 +76,7 @@ class EdgeNetworks:
             return network(*(torch.from_numpy(part[rows]).to(self._device) for part in inputs))
 
         # Each batch has one thread to itself, so the number of cores changes no result.
-        alone = self._device.type == "cpu" and torch.get_num_threads() == 1
+        alone = self._device.type == "cpu" and torch.get_num_threads() == 1 and self._batch > 1
         outputs = side_by_side(run, list(batches)) if alone else list(map(run, batches))
         return torch.cat(outputs)[:count].cpu().numpy()
 
