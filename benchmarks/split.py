@@ -49,11 +49,12 @@ class Case(NamedTuple):
     margin_db: float = 0.0
     weak: bool = False
     seeds: int = 1
+    more_targets: tuple[float, ...] = ()
 
 
 MAIN = "AWGN, 10 dB"
 CASES = {
-    MAIN: Case(awgn(10)),
+    MAIN: Case(awgn(10), more_targets=(0.926,)),
     "AWGN, 0 dB": Case(awgn(0), margin_db=-0.5, weak=True),
     "Rayleigh, 10 dB": Case(rayleigh(10, STALE)),
     "Rayleigh, 0 dB": Case(rayleigh(0, STALE), weak=True, seeds=2),
@@ -81,6 +82,7 @@ def contenders(
     """A curve's name, the setting that varies along it, and the scenario's changes."""
     aims = [LABELS_ALONE] * ("fading" in case.link)
     aims += [round(level - BELOW, 3) for level in accuracies] + [round(accuracies[-1] + PAST, 3)]
+    aims = sorted([*aims, *case.more_targets])
     for method, scheme, targets in (
         (FEATURES, "semantic", aims),
         (RIVAL, {"kind": "label_or_webp", "margin_db": case.margin_db}, aims),
@@ -140,10 +142,10 @@ def write(bench: Bench, name: str, rows: list[dict[str, Any]]) -> Any:
     return bench.write(name, [row for link in CASES for row in rows if row["link"] == link])
 
 
-def draw(panel: Any, table: Any, cost: str) -> None:
-    """A curve for each method in `table`."""
-    for number, (method, points) in enumerate(table.groupby("method", sort=False)):
-        accuracy_curve(panel, number, method, points, cost)
+def draw(panel: Any, table: Any, methods: list[str], cost: str) -> None:
+    """A curve for each method in `table`, in the style of its place in `methods`."""
+    for method, points in table.groupby("method", sort=False):
+        accuracy_curve(panel, methods.index(method), method, points, cost)
     titles = {"channel_uses": "Channel uses a frame", "energy_mj": "Sensor's energy a frame (mJ)"}
     panel.set(xlabel=titles[cost], ylabel="Accuracy (%)")
 
@@ -170,11 +172,11 @@ def main() -> None:
     first = table[(table.link == MAIN) & (table.setting > 0.85)]
     with figure([bench.out / "split.png"], columns=2, share="y") as panels:
         for panel, cost in zip(panels, ("channel_uses", "energy_mj"), strict=True):
-            draw(panel, first, cost)
-    adaptive = table[table.method.isin([FEATURES, RIVAL, LABEL, BYTES, ASKED])]
+            draw(panel, first, [*first.method.unique()], cost)
+    adaptive = table[table.method.isin(methods := [FEATURES, RIVAL, LABEL, BYTES, ASKED])]
     with figure([bench.out / "split-links.png"], columns=2, rows=2) as panels:
         for panel, name in zip(panels, CASES, strict=True):
-            draw(panel, adaptive[adaptive.link == name], "channel_uses")
+            draw(panel, adaptive[adaptive.link == name], methods, "channel_uses")
             panel.set_title(name)
 
 
