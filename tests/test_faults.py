@@ -3,6 +3,7 @@ import sys
 import pytest
 
 import ssac
+from channel.exchange import BATCH_EVENTS
 from shared.errors import RunError
 from shared.records.frames import mend_frames
 from tests.faults import FRAMES, TARGETS, inflict
@@ -77,7 +78,7 @@ def test_a_slow_edge_drops_nothing_and_a_plugins_error_is_the_cause(tmp_path):
         ssac.run(document, out=tmp_path / "out", plugins=[plugin], processes=True, report=False)
     frames = ssac.open_run(tmp_path / "out").frames
     assert frames.frame.tolist() == list(range(len(frames)))
-    assert len(frames) > 2700
+    assert len(frames) >= 2999 - BATCH_EVENTS  # only the batch with the error is lost
 
 
 def test_a_torn_last_row_is_cut_off(tmp_path):
