@@ -57,7 +57,7 @@ CASES = {
     MAIN: Case(awgn(10), more_targets=(0.926,)),
     "AWGN, 0 dB": Case(awgn(0), margin_db=-0.5, weak=True),
     "Rayleigh, 10 dB": Case(rayleigh(10, STALE)),
-    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), weak=True, seeds=2),
+    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), weak=True, seeds=4),
 }
 
 
