@@ -181,7 +181,8 @@ class Analog(Phy):
             journey.mean_snr_db, journey.snr_db = one_db(mean_snr), one_db(snr)
         if not medium.survives(burst):
             return "collision"
-        if frame.packet and not journey.settled:  # the edge keeps what it cannot read yet
+        packet = None if journey.settled else frame.packet  # that the edge still wants
+        if packet:  # it keeps an attempt even if it cannot read the header yet
             journey.attempts += (
                 packets.Attempt(start, end - start, gain, noise / mean_snr, pilots),
             )
@@ -199,9 +200,8 @@ class Analog(Phy):
         cycles = fading.cycles(np.array(start_s)).item() if fading and (turn or asks) else 0.0
         symbols = frame.symbols[start * SYMBOL_BYTES : end * SYMBOL_BYTES]
         content, journey.opened = b"", True
-        if frame.packet and not journey.settled:  # noqa: SIM102
-            if packets.decodes(frame.packet, journey.attempts, mix(self._noise_key, frame.frame)):
-                content = frame.packet.content
+        if packet and packets.decodes(packet, journey.attempts, mix(self._noise_key, frame.frame)):
+            content = packet.content
         # Noise is drawn by its place in the frame, of which each attempt has a whole window.
         offset = turn * frame.window or start
         self.exchange.deliver(

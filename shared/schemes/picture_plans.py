@@ -18,6 +18,7 @@ from shared.config.schema.node import Node
 from shared.randomness import complex_normal
 from shared.schemes.packets import CHECK_BYTES, Adapter
 from shared.signals import SNR_GRID_DB, Floats, fade_correlation, from_db, grid_weights, to_db
+from shared.split.calibration import USUAL_CONFIDENCE
 from shared.split.pace import answer_uses
 from shared.wire import Grant
 
@@ -25,8 +26,8 @@ from shared.wire import Grant
 HEADER_BITS, ANSWER_USES = 22, 4
 # What a lost header may be taken to cost, in symbols. Each gives a length for the header.
 WORTHS = np.geomspace(100, 2e5, 12)
-# One plan serves all images, so it goes by the doubtful ones that are likely to use it.
-USUAL_CONFIDENCE, PRICE_SHARE = 0.6, 0.4
+# Airtime has a price even within a budget: this share of what a picture adds for so much.
+PRICE_SHARE = 0.4
 PATHS, KEPT_PLANS = 128, 1024
 
 _SNRS = from_db(SNR_GRID_DB)
@@ -117,7 +118,6 @@ class Planner(Adapter):
         order = spent.argsort(kind="stable")
         records = order[np.diff(np.maximum.accumulate(values[order]), prepend=-np.inf) > 0]
         fits = spent[records] <= self._budgets[:, None]
-        # Airtime has a price even within a budget: a share of what a picture adds for so much.
         best = ((values[records] - USUAL_CONFIDENCE) * fits).max(1, initial=0)
         net = values[records] - (PRICE_SHARE * best / self._budgets)[:, None] * spent[records]
         chosen, fitting = records[np.where(fits, net, -np.inf).argmax(1)], fits.any(1)

@@ -21,6 +21,8 @@ CALIBRATION, EDGE = "calibration.safetensors", "edge.safetensors"
 RIVAL, START, COURSES = "rival.onnx", "start.safetensors", "courses.safetensors"
 # Pre-Net is linear between these values of the square root of the sensor's doubt.
 DOUBT_KNOTS = np.array([0.0, 0.1, 0.25, 0.45, 0.65, 0.85])
+# The sensor's confidence in the kind of image that it sends. Plans for all images go by that.
+USUAL_CONFIDENCE = 0.6
 # The highest quality to which a WebP file rises to fill its size.
 WEBP_QUALITY = 95
 

@@ -5,15 +5,20 @@ from functools import lru_cache
 import numpy as np
 
 from shared.signals import SNR_GRID_DB, Floats, from_db, to_db
-from shared.split.calibration import DOUBT_KNOTS, Calibration, Courses, PreNet, doubt_hats
+from shared.split.calibration import (
+    DOUBT_KNOTS,
+    USUAL_CONFIDENCE,
+    Calibration,
+    Courses,
+    PreNet,
+    doubt_hats,
+)
 from shared.split.pace import PATHS, Pace
 
 # The edge asks again while an attempt can expect to mend this share of an error. So a longer prefix
 # stands for a lower price of airtime, and the sensor sets both by its one choice. On a strong link
 # a longer prefix does more than a repeated one, so the share rises. Chosen on held-out images.
 LEAST_GAIN, AT_SNR_DB = (0.045, 0.08), (0.0, 10.0)
-# The sensor's confidence in the kind of image that it sends.
-USUAL_CONFIDENCE = 0.6
 # How stiff a forecast is across the sensor's doubt, as a count of frames that it takes to bend it.
 STIFFNESS = 6.0
 
