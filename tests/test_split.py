@@ -10,7 +10,7 @@ from PIL import Image
 
 import ssac
 from edge_receiver.server import Server
-from shared.bundle import MANIFEST, MODELS, SEEN, Bundle
+from shared.bundle import CODEC, MANIFEST, MODELS, SEEN, Bundle
 from shared.config.scenario_file import load_scenario
 from shared.errors import InputError
 from shared.images import brighten, prepare_for
@@ -21,7 +21,7 @@ from shared.pictures import psnr_db
 from shared.plugins import Plugins
 from shared.schemes.base import Verdict
 from shared.schemes.label_or_webp import LabelOrWebp
-from shared.split.calibration import EDGE, doubt_hats, hats
+from shared.split.calibration import CALIBRATION, EDGE, WEAK, doubt_hats, hats
 from shared.split.payloads import ENCODER
 from ssac import conformance
 from tests.helpers import command, fashion_camera, one_node, simulate, write_fashion_folder
@@ -225,13 +225,16 @@ def test_a_budget_too_small_for_the_picture_says_what_it_needs():
 
 def test_training_on_a_few_images_starts_from_the_shipped_code(tmp_path):
     data = write_fashion_folder(tmp_path / "data", ["Trouser", "Bag", "Sneaker"], [40] * 3)
-    options = Split(backbone="small-cnn", operations=1.5e6, size=24, effort=0.3)
+    options = Split(backbone="small-cnn", operations=1.5e6, size=24, effort=0.3, weak_links=True)
     bundle = train(str(data), tmp_path / "m", options)
     assert bundle.manifest.backbone_macs + bundle.manifest.codec_macs <= 1.5e6
     document = one_node(10, 2, model=str(bundle.folder), policy=fixed(288))
     summary = ssac.run(document, out=tmp_path / "run").summary
     assert summary["accuracy"] > 0.8
     assert summary["mean_psnr_db"] > 24
+    assert bundle.read(WEAK + CODEC) != bundle.read(CODEC)
+    for_weak, usual = (bundle.tensors(own + CALIBRATION)["psnr_db"] for own in (WEAK, ""))
+    assert for_weak[25:30] == pytest.approx(usual[25:30], abs=2)
 
     seen, facts = bundle.tensors(SEEN), bundle.manifest.training
     assert facts["images"] == len(seen["trained"]) + len(seen["held_out"])

@@ -104,13 +104,10 @@ def load_networks(bundle: Bundle, device: str) -> EdgeNetworks:
     """A bundle's networks. The last are kept, since all nodes and a study's runs share them."""
     if (key := (bundle.fingerprint, device)) not in _loaded:
         manifest, (name, resolution) = bundle.manifest, _architecture(bundle)
-        channels = manifest.image_channels
-        decoder = PictureDecoder(manifest.image_size, channels, _looks(bundle))
-        classifier = EdgeClassifier(name, resolution, channels, len(bundle.classes))
-        load_weights(decoder, bundle, DECODER)
+        classifier = EdgeClassifier(name, resolution, manifest.image_channels, len(bundle.classes))
         load_weights(classifier, bundle, EDGE)
         _loaded.clear()
-        _loaded[key] = EdgeNetworks(decoder, classifier, torch.device(device))
+        _loaded[key] = EdgeNetworks(load_decoder(bundle, DECODER), classifier, torch.device(device))
     return _loaded[key]
 
 
@@ -123,8 +120,11 @@ def load_weights(network: nn.Module, bundle: Bundle, file: str) -> nn.Module:
     return network
 
 
-def _looks(bundle: Bundle) -> int:
-    return len(bundle.tensors(DECODER).get("scene.looks", ()))
+def load_decoder(bundle: Bundle, file: str) -> nn.Module:
+    """The edge's half of one of a bundle's analog picture codes."""
+    manifest, looks = bundle.manifest, len(bundle.tensors(file).get("scene.looks", ()))
+    decoder = PictureDecoder(manifest.image_size, manifest.image_channels, looks)
+    return load_weights(decoder, bundle, file)
 
 
 def _architecture(bundle: Bundle) -> tuple[str, int]:

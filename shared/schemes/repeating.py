@@ -14,7 +14,7 @@ from shared.schemes.arrivals import gain_correlation
 from shared.schemes.base import Arrivals, Menu, Payload, Verdict
 from shared.schemes.large_edge import LargeEdge
 from shared.signals import LENGTHS, SNR_GRID_DB, Floats, to_db
-from shared.split.calibration import COURSES, doubt_hats
+from shared.split.calibration import doubt_hats
 from shared.split.combining import combine
 from shared.split.frames import level_of
 from shared.split.pace import Timing, answer_uses
@@ -37,7 +37,8 @@ class Repeating(LargeEdge):
     def __init__(self, once: "Split", node: Node, timing: Timing) -> None:
         super().__init__(once.model, node)
         bundle, self._once, self._timing = once.model.bundle, once, timing
-        self.sensor_files = *once.sensor_files, COURSES
+        self._code = once.repeated(timing.weak)
+        self.sensor_files = self._code.sensor_files
         self.lengths = [*LENGTHS, *airtime_budgets(bundle.full_length).tolist()]
         clean = bundle.manifest.training["sensor_accuracy"]
         self._labels = attempts.Labels(node, bundle.label_code, timing.label, clean)
@@ -74,7 +75,7 @@ class Repeating(LargeEdge):
         The ways are labels of `LENGTHS`, and then each prefix of the features.
         """
         once, pace = self._once, self._timing.picture
-        outlooks = np.array([once.patience.forecast(pace, db) for db in means_db.tolist()])
+        outlooks = np.array([self._code.patience.forecast(pace, db) for db in means_db.tolist()])
         gains, counts = (doubt_hats(confidence)[:, None, :, None] * outlooks).sum(2).swapaxes(0, 1)
         each = answer_uses(self.node, means_db)[:, None] + once.framer.layout.lengths
         alone, uses = self._labels.forecast(confidence, means_db)
@@ -90,7 +91,8 @@ class Repeating(LargeEdge):
             if way < len(LENGTHS):
                 return self._labels.payload(label, way)
             pixels, level = camera.workload.pixels(images[place]), level_of(confidence[place])
-            (maps,) = self.model.codec(pixels[None], (means_db[[place]] + COMBINED_DB).astype("f"))
+            snr_db = (means_db[[place]] + COMBINED_DB).astype("f")
+            (maps,) = self._code.encoder(pixels[None], snr_db)
             frame = once.framer.write(prefixes[way - len(LENGTHS)], label, int(level), maps[0])
             payload = attempts.repeated(frame, timing.picture.attempts, timing.network_s)
             return payload._replace(extra_macs=self.model.bundle.manifest.codec_macs)
@@ -101,16 +103,16 @@ class Repeating(LargeEdge):
 
     def open_edge(self, device: str) -> None:
         super().open_edge(device)
-        self.networks = self.networks.singly
+        self.networks = self._code.networks(device)
 
     def receive(self, arrivals: Arrivals) -> list[Verdict]:
         return list(map(self._read, arrivals.frames))
 
     def _read(self, frame: list[Segment]) -> Verdict:
-        once, mean_snr = self._once, 1 / frame[-1].noise_variance
+        once, code, mean_snr = self._once, self._code, 1 / frame[-1].noise_variance
         received = attempts.each_attempt(frame, self.window)
         shorts, labels = self._labels.read(frame, received)
-        longs = once.finder(received, gain_correlation(frame), mean_snr)
+        longs = code.finder(received, gain_correlation(frame), mean_snr)
         (shares,) = self.habits.weigh([self.node.index], np.hstack([shorts, longs])[None])
         if shares[: len(shorts)].sum() > 0.5:
             # Any chance of features is left out, and so counts as doubt.
@@ -118,8 +120,8 @@ class Repeating(LargeEdge):
         length = once.framer.layout.lengths[prefix := int(shares[len(shorts) :].argmax())]
         whole = combine(received, length)[None]
         heard = receive(once.framer, self.networks, whole, np.array([length]))
-        chances = heard.chances(self.networks, once.calibration)
-        more = once.patience.wants_more(1 - chances.max(1), heard.reading.snr, mean_snr, prefix)
+        chances = heard.chances(self.networks, code.calibration)
+        more = code.patience.wants_more(1 - chances.max(1), heard.reading.snr, mean_snr, prefix)
         macs = self.operations("decoder") + self.operations("edge")
         verdict = Verdict(int(chances.argmax()), bool(more[0]), picture=heard.pictures[0], snr=0.0)
         return verdict._replace(edge_macs=macs, earlier_macs=macs * (len(frame) - 1))

@@ -1,7 +1,7 @@
 """The learned code of a `split` model: the sensor's evidence, and features where they pay."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -13,13 +13,12 @@ from shared.inference import SensorModel
 from shared.schemes.arrivals import gain_correlation
 from shared.schemes.base import Arrivals, Menu, Payload, Scheme, Verdict
 from shared.schemes.large_edge import LargeEdge
+from shared.schemes.repeated_code import RepeatedCode
 from shared.schemes.repeating import Repeating
 from shared.signals import Floats, at_snr, to_db
-from shared.split.calibration import CALIBRATION, COURSES, Calibration, Courses, PreNet
-from shared.split.combining import Finder
+from shared.split.calibration import CALIBRATION, Calibration, PreNet
 from shared.split.frames import Framer, level_of
 from shared.split.pace import timing_of
-from shared.split.patience import Patience
 from shared.split.reception import receive
 from shared.wire import SYMBOL_BYTES, Grant
 
@@ -43,21 +42,11 @@ class Split(LargeEdge):
         columns = np.searchsorted(bundle.lengths, self.lengths)
         self._known = bundle.table.with_pilots(0)[:, columns]
         self._blind = np.array(bundle.table.blind)[:, columns]
+        self.repeated = cache(partial(RepeatedCode, bundle, framer))
 
     def for_node(self, node: Node) -> Scheme:
         timing = timing_of(node, self.model.bundle)
         return Repeating(self, node, timing) if timing else self
-
-    @cached_property
-    def patience(self) -> Patience:
-        """For `Repeating`, whose nodes share this and the `finder`."""
-        return Patience(
-            self.prenet, self.calibration, Courses(**self.model.bundle.tensors(COURSES))
-        )
-
-    @cached_property
-    def finder(self) -> Finder:
-        return Finder(self.framer)
 
     @property
     def macs(self) -> int:

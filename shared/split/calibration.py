@@ -19,6 +19,8 @@ from shared.split.layout import EVIDENCE
 # The files that a split bundle has beside the usual ones.
 CALIBRATION, EDGE = "calibration.safetensors", "edge.safetensors"
 RIVAL, START, COURSES = "rival.onnx", "start.safetensors", "courses.safetensors"
+# Starts the names of the files of a second picture code, for weak links, if a bundle has one.
+WEAK = "weak-"
 # Pre-Net is linear between these values of the square root of the sensor's doubt.
 DOUBT_KNOTS = np.array([0.0, 0.1, 0.25, 0.45, 0.65, 0.85])
 # The sensor's confidence in the kind of image that it sends. Plans for all images go by that.

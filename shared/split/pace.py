@@ -51,11 +51,13 @@ class Timing(NamedTuple):
     """A node's attempts. It waits `network_s` longer for the answer to a picture.
 
     It is the same for every scheme of a split model, so that none gains more from the fades.
+    The link is `weak` if the scenario states a mean SNR of `WEAK_DB` or less.
     """
 
     label: Pace
     picture: Pace
     network_s: float
+    weak: bool
 
 
 def timing_of(node: Node, bundle: Bundle) -> Timing | None:
@@ -63,8 +65,9 @@ def timing_of(node: Node, bundle: Bundle) -> Timing | None:
     group, medium, manifest = node.group, node.medium, bundle.manifest
     surprising = node.scattered_share - node.foreseen_share >= SURPRISE
     snr_db = group.link.surveyed_snr_db()
-    weak = node.is_steady and not node.foresees_fades and snr_db is not None and snr_db <= WEAK_DB
-    if not (node.may_repeat and node.policy.goes_by_image and (surprising or weak)):
+    weak = snr_db is not None and snr_db <= WEAK_DB
+    pays = surprising or (weak and node.is_steady and not node.foresees_fades)
+    if not (node.may_repeat and node.policy.goes_by_image and pays):
         return None
     macs = manifest.training["macs"]
     busy_s = (macs["decoder"] + macs["edge"]) / node.edge.macs_per_s
@@ -82,7 +85,7 @@ def timing_of(node: Node, bundle: Bundle) -> Timing | None:
     )
     # With no fades, a label of the right length is cheaper than one that awaits an answer.
     label = label if node.scattered_share else label._replace(attempts=1)
-    return Timing(label, picture, network_s) if picture.attempts >= LEAST_ATTEMPTS else None
+    return Timing(label, picture, network_s, weak) if picture.attempts >= LEAST_ATTEMPTS else None
 
 
 def answer_uses(node: Node, mean_db: Floats | float) -> NDArray[np.int64]:

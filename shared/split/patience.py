@@ -19,6 +19,8 @@ from shared.split.pace import PATHS, Pace
 # stands for a lower price of airtime, and the sensor sets both by its one choice. On a strong link
 # a longer prefix does more than a repeated one, so the share rises. Chosen on held-out images.
 LEAST_GAIN, AT_SNR_DB = (0.045, 0.08), (0.0, 10.0)
+# The code for weak links is best at a short prefix, so its frames are repeated for less.
+WEAK_LEAST_GAIN = 0.035, LEAST_GAIN[1]
 # How stiff a forecast is across the sensor's doubt, as a count of frames that it takes to bend it.
 STIFFNESS = 6.0
 
@@ -29,7 +31,8 @@ class Patience:
     The edge's doubt moves by chance as attempts add up, so the forecast replays `courses`.
     """
 
-    def __init__(self, prenet: PreNet, fitted: Calibration, courses: Courses) -> None:
+    def __init__(self, prenet: PreNet, fitted: Calibration, courses: Courses, weak: bool) -> None:
+        self._least = WEAK_LEAST_GAIN if weak else LEAST_GAIN
         self._psnr_db, self._courses = fitted.psnr_db, courses
         usual = prenet(np.array([USUAL_CONFIDENCE]))[0]
         self._errors = 1.001 - usual[:, -fitted.psnr_db.shape[1] :]
@@ -44,7 +47,7 @@ class Patience:
         ahead_db = to_db(snr[..., None] + more * mean_snr)
         errors = np.interp(ahead_db, SNR_GRID_DB, self._errors[:, prefix])
         mended = ((1 - errors[..., 1:] / errors[..., :1]) / more[1:]).max(-1)
-        return np.asarray(doubt * mended > np.interp(to_db(mean_snr), AT_SNR_DB, LEAST_GAIN))
+        return np.asarray(doubt * mended > np.interp(to_db(mean_snr), AT_SNR_DB, self._least))
 
     def _forecast(self, pace: Pace, mean_db: float) -> tuple[Floats, Floats]:
         """What each prefix adds to accuracy, and its mean attempts: `[DOUBT_KNOTS, prefixes]`."""

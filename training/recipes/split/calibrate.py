@@ -46,10 +46,17 @@ def calibrate(
 ) -> Calibration:
     """From about `frames` for each route. `rival` is the label classifier's `[images, classes]`."""
     rng = np.random.default_rng(seed)
-    table = _measure_psnr(link, rng)
-    features = _features_route(link, table, draw_images(link.chances, frames), labels, code, rng)
+    table, features = calibrate_features(link, labels, code, frames, rng)
     files = _webp_route(link, rival, draw_images(rival, frames), labels, rng)
     return Calibration(table, features, files)
+
+
+def calibrate_features(
+    link: Link, labels: Indices, code: LabelCode, frames: int, rng: np.random.Generator
+) -> tuple[Floats, Route]:
+    """The `psnr_db` and the `features` of a `Calibration`."""
+    table, images = _measure_psnr(link, rng), draw_images(link.chances, frames)
+    return table, _features_route(link, table, images, labels, code, rng)
 
 
 def draw_images(chances: Floats, frames: int) -> Indices:

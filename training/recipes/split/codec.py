@@ -43,6 +43,11 @@ class Codec(nn.Module):
         rebuilt: Tensor = self.decoder(received, snr)
         return rebuilt
 
+    def shown(self, pixels: Tensor, rng: np.random.Generator) -> Tensor:
+        """Pictures to train on, which are moved unless the code knows where their scene lies."""
+        batch = pixels if self.encoder.scene else augment(pixels, True, rng)
+        return to_unit(batch.to(self.encoder.gap.device))
+
 
 def find_scene(pixels: Tensor, train: Indices, held: Indices) -> Scene | None:
     """The scene of `pixels[train]`, if `pixels[held]` show that they come from a fixed camera."""
@@ -96,8 +101,8 @@ def train_codec(
     device = next(codec.parameters()).device
 
     def loss(chosen: Indices, rng: np.random.Generator) -> Tensor:
-        batch = pixels[chosen] if codec.encoder.scene else augment(pixels[chosen], True, rng)
-        pictures, (snr, estimate_db) = to_unit(batch.to(device)), draw_links(len(chosen), rng, few)
+        pictures = codec.shown(pixels[chosen], rng)
+        snr, estimate_db = draw_links(len(chosen), rng, few)
         return distortion(codec(pictures, snr.to(device), estimate_db.to(device)), pictures, few)
 
     codec.to(memory_format=torch.channels_last)

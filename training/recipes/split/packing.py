@@ -73,6 +73,18 @@ def classifier_files(networks: Networks, pixels: Pixels) -> dict[str, bytes]:
     }
 
 
+def export_encoder(codec: Codec, pixels: Pixels) -> bytes:
+    """The graph of the sensor's half. `pixels` show what it takes."""
+    inputs = {"pixels": torch.from_numpy(pixels[:1]), "snr_db": torch.zeros(1)}
+    encoder = OnPixels(codec.encoder).cpu().eval().requires_grad_(False)
+    return bytes(export_graph(encoder, inputs, ["maps"]).SerializeToString())
+
+
+def calibration_frames(labels: Indices, effort: float) -> int:
+    """For each route, given the held-out `labels`."""
+    return round(min(DRAWS * len(labels), MOST_FRAMES) * min(effort, 1)) or 1
+
+
 def pack(corpus: Corpus, networks: Networks, backbone: str, effort: float, seed: int) -> Product:
     """Everything is measured with the weights as they are stored, the edge's in 16 bits."""
     codec, edge, sensor, rival = networks
@@ -90,14 +102,13 @@ def pack(corpus: Corpus, networks: Networks, backbone: str, effort: float, seed:
     code = label_code_for(classes, len(labels))
     receiver = EdgeNetworks(codec.decoder.half().float(), edge.half().float(), device)
     link = Link(Framer(size, code), receiver, encode, pixels.__getitem__, chances)
-    frames = round(min(DRAWS * len(labels), MOST_FRAMES) * min(effort, 1)) or 1
+    frames = calibration_frames(labels, effort)
     calibration = calibrate(link, rivals, labels, code, frames, seed)
     courses, logits = follow(link, calibration, labels, frames, seed), receiver.classify(pixels)
 
     nn.ModuleList(networks).cpu().requires_grad_(False)
-    inputs = {"pixels": torch.from_numpy(pixels[:1]), "snr_db": torch.zeros(1)}
     picture, maps = (
-        to_unit(inputs["pixels"]),
+        to_unit(torch.from_numpy(pixels[:1])),
         torch.from_numpy(encode(pixels[:1], np.zeros(1, "f"))),
     )
     macs = {
@@ -105,11 +116,10 @@ def pack(corpus: Corpus, networks: Networks, backbone: str, effort: float, seed:
         "edge": count_macs(edge, picture),
         "rival": classifier_macs(size, channels, classes, *rival.shape),
     }
-    encoder = export_graph(OnPixels(codec.encoder).eval(), inputs, ["maps"])
     starts = nn.ModuleDict({"encoder": codec.encoder, "sensor": sensor})
     contents = classifier_files(networks, pixels) | {
         files.HEAD: save({"weight": np.eye(classes, dtype="f"), "bias": np.zeros(classes, "f")}),
-        files.CODEC: encoder.SerializeToString(),
+        files.CODEC: export_encoder(codec, pixels),
         own_files.CALIBRATION: save(calibration.tensors()),
         own_files.COURSES: save(courses._asdict()),
         files.DECODER: serialise_halved(codec.decoder),

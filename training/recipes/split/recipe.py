@@ -26,6 +26,8 @@ from training.recipes.split.edge import train_edge
 from training.recipes.split.fitting import Schedule, Stage, predict
 from training.recipes.split.packing import Networks, classifier_files, pack, settle
 from training.recipes.split.sensor import train_sensor
+from training.recipes.split.weak_code import WEAK_CODEC, train_weak_code
+from training.recipes.split.weak_packing import weak_files
 from training.work import Work
 
 SCRATCH = "scratch"
@@ -78,6 +80,9 @@ class Split(Recipe):
     mirror: bool = option(
         False, "train on mirrored images too, if labels allow it", action="store_true"
     )
+    weak_links: bool = option(
+        False, "add a picture code for links of 3 dB or less", claimed=False, action="store_true"
+    )
 
     def __post_init__(self) -> None:
         if self.size and self.size % PATCH:
@@ -109,6 +114,8 @@ class Split(Recipe):
         product = pack(corpus, networks, self.backbone, self.effort, self.seed)
         edge = EdgeNetworks(networks.codec.decoder, networks.edge, device)
         product.files, product.facts = stage.pack(codec, edge, product.files, product.facts)
+        if self.weak_links:
+            product.files |= self._weak(corpus, work, networks.codec, edge, product.files)
         if wiser:
             product.files |= classifier_files(wiser[0], corpus.pixels)
             product.facts |= {"images": len(corpus.train) + len(corpus.validation), LEARNT: True}
@@ -170,6 +177,16 @@ class Split(Recipe):
             teach("rival-all", rival, AGAIN, teacher)
             versions.append(Networks(codec, edge, sensor, rival))
         return settle(corpus, versions)
+
+    def _weak(
+        self, corpus: Corpus, work: Work, usual: Codec, edge: EdgeNetworks, files: dict[str, bytes]
+    ) -> dict[str, bytes]:
+        codec = deepcopy(usual).requires_grad_().to(choose_device(self.device))
+        plan = WEAK_CODEC.schedule(len(corpus.train), self.effort, self.seed)
+        pixels, path = torch.from_numpy(corpus.pixels), work.path("weak.safetensors")
+        train_weak_code(codec, pixels, corpus.train, plan, path)
+        held = corpus.pixels[corpus.validation], corpus.labels[corpus.validation]
+        return weak_files(codec, edge, files, *held, self.effort, self.seed)
 
     def _edge(self, size: int, channels: int, classes: int) -> EdgeClassifier:
         if self.backbone == SMALL:

@@ -8,6 +8,7 @@ import numpy as np
 from shared.data.camera import Camera
 from shared.data.workload import Workload
 from shared.images import Pixels
+from shared.inference import Graph
 from shared.networks.edge import EdgeNetworks, load_networks
 from shared.pictures import psnr_db, ssim
 from shared.progress import steps
@@ -58,15 +59,23 @@ class Link:
             yield part, receive(framer, self.networks, received, told * (not blind))
 
 
-def open_link(workload: Workload) -> Link:
-    """The workload's bundle, with the graphs that its sensor runs."""
-    bundle, camera = workload.bundle, Camera(workload)
+def one_by_one(encoder: Graph) -> Callable[[Pixels, Floats], Floats]:
+    """A `Link.encode` that runs the sensor's own graph."""
 
     def encode(pixels: Pixels, snr_db: Floats) -> Floats:
         pairs = zip(pixels[:, None], snr_db[:, None], strict=True)
-        return np.concatenate([camera.model.codec(*pair)[0] for pair in pairs])
+        return np.concatenate([encoder(*pair)[0] for pair in pairs])
 
-    framer = Framer(bundle.manifest.image_size, bundle.label_code)
+    return encode
+
+
+def open_link(workload: Workload) -> Link:
+    """The workload's bundle, with the graphs that its sensor runs."""
+    bundle, camera = workload.bundle, Camera(workload)
+    framer, encode = (
+        Framer(bundle.manifest.image_size, bundle.label_code),
+        one_by_one(camera.model.codec),
+    )
     chances = camera.odds(list(range(len(workload))))
     return Link(framer, load_networks(bundle, "cpu"), encode, workload.pixels, chances)
 

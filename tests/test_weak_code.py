@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import skimage.data
+import torch
+
+from shared.bundle import Bundle
+from shared.config.scenario_file import load_scenario
+from shared.inference import open_model
+from shared.networks.split import to_unit
+from shared.plugins import Plugins
+from shared.schemes.catalogue import Schemes
+from shared.schemes.repeated_code import RepeatedCode
+from shared.split.frames import Framer
+from tests.helpers import one_node
+from training.recipes.split.trial import Link, one_by_one
+from training.recipes.split.weak_code import COLOUR, weighted
+
+FAST_FADES = {"kind": "rayleigh", "doppler_hz": 100}
+
+
+def cost(errors):
+    return weighted(errors).square().mean().item()
+
+
+def test_an_error_counts_for_more_in_colour_in_detail_and_in_the_middle():
+    grey, middle = torch.ones(1, 3, 24, 24), torch.zeros(1, 3, 24, 24)
+    colour = 1.5**0.5 * grey * torch.tensor([1, 0, -1])[:, None, None]
+    assert cost(colour) == pytest.approx(COLOUR**2 * cost(grey), rel=1e-4)
+    assert cost(grey * (-1) ** torch.arange(24)) > 2 * cost(grey)
+    middle[..., 12, 12] = 1
+    assert cost(middle) > 1.5 * cost(middle.roll((-11, -11), (2, 3)))
+
+
+@pytest.mark.parametrize(
+    ("model", "snr_db", "fading", "changes", "encoder"),
+    [
+        ("cifar10-split", 0, FAST_FADES, {}, "weak-codec.onnx"),
+        ("cifar10-split", 3, None, {}, "weak-codec.onnx"),
+        ("cifar10-split", 4, FAST_FADES, {}, "codec.onnx"),
+        ("cifar10-split", 0, None, {"feedback": {"repeats": "never"}}, "codec.onnx"),
+        ("fashion-split", 0, FAST_FADES, {}, "codec.onnx"),
+    ],
+)
+def test_a_node_holds_one_encoder_which_suits_its_link(model, snr_db, fading, changes, encoder):
+    nodes = load_scenario(one_node(snr_db, 1, fading, **changes)).expand()
+    files = Schemes(nodes, open_model(Bundle(model)), Plugins())[0].sensor_files
+    assert [name for name in files if "codec" in name] == [encoder]
+
+
+def test_on_a_weak_link_its_own_code_leaves_less_of_the_error_that_counts():
+    photos = skimage.data.astronaut()[::4, ::4], skimage.data.chelsea()[:256:2, 100:356:2]
+    pixels = np.array(photos).reshape(2, 4, 32, 4, 32, 3).swapaxes(2, 3).reshape(-1, 32, 32, 3)
+    bundle, count, costs = Bundle("cifar10-split"), len(pixels), {}
+    framer, chances = Framer(32, bundle.label_code), np.eye(10)[[0] * count]
+    for weak in (False, True):
+        code = RepeatedCode(bundle, framer, weak)
+        link = Link(
+            framer, code.networks("cpu"), one_by_one(code.encoder), pixels.__getitem__, chances
+        )
+        ((_, heard),) = link.send(np.arange(count), np.full(count, 512), np.full(count, 4.0), 0)
+        costs[weak] = cost(to_unit(torch.tensor(heard.pictures)) - to_unit(torch.tensor(pixels)))
+    assert costs[True] < 0.97 * costs[False]
