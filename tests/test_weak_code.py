@@ -3,13 +3,15 @@ import pytest
 import skimage.data
 import torch
 
-from shared.bundle import Bundle
+from shared.bundle import DECODER, Bundle
 from shared.config.scenario_file import load_scenario
 from shared.inference import open_model
+from shared.networks.edge import load_decoder, load_networks
 from shared.networks.split import to_unit
 from shared.plugins import Plugins
 from shared.schemes.catalogue import Schemes
 from shared.schemes.repeated_code import RepeatedCode
+from shared.split.calibration import WEAK
 from shared.split.frames import Framer
 from tests.helpers import one_node
 from training.recipes.split.trial import Link, one_by_one
@@ -35,9 +37,10 @@ def test_an_error_counts_for_more_in_colour_in_detail_and_in_the_middle():
     ("model", "snr_db", "fading", "changes", "encoder"),
     [
         ("cifar10-split", 0, FAST_FADES, {}, "weak-codec.onnx"),
-        ("cifar10-split", 3, None, {}, "weak-codec.onnx"),
+        ("cifar10-split", 3, FAST_FADES, {}, "weak-codec.onnx"),
+        ("cifar10-split", 0, None, {}, "codec.onnx"),
         ("cifar10-split", 4, FAST_FADES, {}, "codec.onnx"),
-        ("cifar10-split", 0, None, {"feedback": {"repeats": "never"}}, "codec.onnx"),
+        ("cifar10-split", 0, FAST_FADES, {"feedback": {"repeats": "never"}}, "codec.onnx"),
         ("fashion-split", 0, FAST_FADES, {}, "codec.onnx"),
     ],
 )
@@ -45,6 +48,18 @@ def test_a_node_holds_one_encoder_which_suits_its_link(model, snr_db, fading, ch
     nodes = load_scenario(one_node(snr_db, 1, fading, **changes)).expand()
     files = Schemes(nodes, open_model(Bundle(model)), Plugins())[0].sensor_files
     assert [name for name in files if "codec" in name] == [encoder]
+
+
+def test_the_edge_rebuilds_each_nodes_pictures_by_that_nodes_code():
+    document, bundle = one_node(0, 1, FAST_FADES), Bundle("cifar10-split")
+    document["nodes"].append(one_node(10, 1, FAST_FADES)["nodes"][0] | {"name": "near"})
+    schemes = Schemes(load_scenario(document).expand(), open_model(bundle), Plugins())
+    maps = np.random.default_rng(0).standard_normal((1, 64, 8, 8), np.float32)
+    snr, edge = np.ones((1, 10), np.float32), load_networks(bundle, "cpu").singly
+    for scheme, file in zip(schemes.values(), (WEAK + DECODER, DECODER), strict=True):
+        scheme.open_edge("cpu")
+        expected = edge.with_decoder(load_decoder(bundle, file)).rebuild(maps, snr)
+        assert np.array_equal(scheme.networks.rebuild(maps, snr), expected)
 
 
 def test_on_a_weak_link_its_own_code_leaves_less_of_the_error_that_counts():

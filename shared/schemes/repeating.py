@@ -53,7 +53,7 @@ class Repeating(LargeEdge):
 
     @cached_property
     def _table(self) -> Floats:
-        """With no fades, if the longest frame that fits each length were repeated to fill it."""
+        """With no fades, if the usual code's longest frame that fits were repeated to fill each."""
         own, known = np.array(self._once.lengths), self._once.table(0)
         columns = np.searchsorted(own, self.lengths, side="right") - 1
         pairs = zip(to_db(self.lengths / own[columns]), known.T[columns], strict=True)

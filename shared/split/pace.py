@@ -51,7 +51,7 @@ class Timing(NamedTuple):
     """A node's attempts. It waits `network_s` longer for the answer to a picture.
 
     It is the same for every scheme of a split model, so that none gains more from the fades.
-    The link is `weak` if the scenario states a mean SNR of `WEAK_DB` or less.
+    `weak` is for fades that cannot be foreseen, about a stated mean SNR of `WEAK_DB` or less.
     """
 
     label: Pace
@@ -85,7 +85,8 @@ def timing_of(node: Node, bundle: Bundle) -> Timing | None:
     )
     # With no fades, a label of the right length is cheaper than one that awaits an answer.
     label = label if node.scattered_share else label._replace(attempts=1)
-    return Timing(label, picture, network_s, weak) if picture.attempts >= LEAST_ATTEMPTS else None
+    timing = Timing(label, picture, network_s, weak and surprising)
+    return timing if picture.attempts >= LEAST_ATTEMPTS else None
 
 
 def answer_uses(node: Node, mean_db: Floats | float) -> NDArray[np.int64]:

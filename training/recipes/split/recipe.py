@@ -81,7 +81,7 @@ class Split(Recipe):
         False, "train on mirrored images too, if labels allow it", action="store_true"
     )
     weak_links: bool = option(
-        False, "add a picture code for links of 3 dB or less", claimed=False, action="store_true"
+        False, "add a picture code for fast fades at 3 dB or less", action="store_true"
     )
 
     def __post_init__(self) -> None:
