@@ -10,7 +10,7 @@ from shared.networks.edge import load_decoder, load_networks
 from shared.networks.split import to_unit
 from shared.plugins import Plugins
 from shared.schemes.catalogue import Schemes
-from shared.schemes.repeated_code import RepeatedCode
+from shared.schemes.picture_code import PictureCode
 from shared.split.calibration import WEAK
 from shared.split.frames import Framer
 from tests.helpers import one_node
@@ -67,11 +67,11 @@ def test_on_a_weak_link_its_own_code_leaves_less_of_the_error_that_counts():
     pixels = np.array(photos).reshape(2, 4, 32, 4, 32, 3).swapaxes(2, 3).reshape(-1, 32, 32, 3)
     bundle, count, costs = Bundle("cifar10-split"), len(pixels), {}
     framer, chances = Framer(32, bundle.label_code), np.eye(10)[[0] * count]
-    for weak in (False, True):
-        code = RepeatedCode(bundle, framer, weak)
+    for prefix in ("", WEAK):
+        code = PictureCode(bundle, framer, prefix)
         link = Link(
-            framer, code.networks("cpu"), one_by_one(code.encoder), pixels.__getitem__, chances
+            framer, code.edge_singly("cpu"), one_by_one(code.encoder), pixels.__getitem__, chances
         )
         ((_, heard),) = link.send(np.arange(count), np.full(count, 512), np.full(count, 4.0), 0)
-        costs[weak] = cost(to_unit(torch.tensor(heard.pictures)) - to_unit(torch.tensor(pixels)))
-    assert costs[True] < 0.97 * costs[False]
+        costs[prefix] = cost(to_unit(torch.tensor(heard.pictures)) - to_unit(torch.tensor(pixels)))
+    assert costs[WEAK] < 0.97 * costs[""]

@@ -37,8 +37,8 @@ class Repeating(LargeEdge):
     def __init__(self, once: "Split", node: Node, timing: Timing) -> None:
         super().__init__(once.model, node)
         bundle, self._once, self._timing = once.model.bundle, once, timing
-        self._code = once.repeated(timing.weak)
-        self.sensor_files = self._code.sensor_files
+        self._code = once.weak_code if timing.weak else once.code
+        self.sensor_files = (*self._code.sensor_files, self._code.courses_file)
         self.lengths = [*LENGTHS, *airtime_budgets(bundle.full_length).tolist()]
         clean = bundle.manifest.training["sensor_accuracy"]
         self._labels = attempts.Labels(node, bundle.label_code, timing.label, clean)
@@ -98,12 +98,12 @@ class Repeating(LargeEdge):
             return payload._replace(extra_macs=self.model.bundle.manifest.codec_macs)
 
         chances, uses = self.forecast(confidence, means_db)
-        ceilings = once.prenet(confidence)[:, -1, -1]
+        ceilings = once.code.prenet(confidence)[:, -1, -1]
         return budgeted_menu(self.lengths, chances, uses, ceilings, make)
 
     def open_edge(self, device: str) -> None:
         super().open_edge(device)
-        self.networks = self._code.networks(device)
+        self.networks = self._code.edge_singly(device)
 
     def receive(self, arrivals: Arrivals) -> list[Verdict]:
         return list(map(self._read, arrivals.frames))

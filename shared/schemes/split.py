@@ -1,11 +1,11 @@
 """The learned code of a `split` model: the sensor's evidence, and features where they pay."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from shared.bundle import BACKBONE, CODEC, HEAD
+from shared.bundle import CODEC
 from shared.config.schema import methods
 from shared.config.schema.node import Node
 from shared.data.camera import Camera
@@ -13,10 +13,10 @@ from shared.inference import SensorModel
 from shared.schemes.arrivals import gain_correlation
 from shared.schemes.base import Arrivals, Menu, Payload, Scheme, Verdict
 from shared.schemes.large_edge import LargeEdge
-from shared.schemes.repeated_code import RepeatedCode
+from shared.schemes.picture_code import PictureCode
 from shared.schemes.repeating import Repeating
 from shared.signals import Floats, at_snr, to_db
-from shared.split.calibration import CALIBRATION, Calibration, PreNet
+from shared.split.calibration import WEAK
 from shared.split.frames import Framer, level_of
 from shared.split.pace import timing_of
 from shared.split.reception import receive
@@ -28,21 +28,26 @@ class Split(LargeEdge):
 
     per_node, needs_pilots, finds_length = False, False, True
     chooses_by_image = learns_lengths = reads_estimate = gives_pictures = True
-    sensor_files = BACKBONE, HEAD, CODEC, CALIBRATION
 
     def __init__(self, model: SensorModel, node: Node, spec: methods.Semantic) -> None:
         super().__init__(model, node)
         bundle, code = model.bundle, model.bundle.label_code
         framer = self.framer = Framer(bundle.manifest.image_size, code, node.policy.pauses)
-        self.calibration = Calibration.from_tensors(bundle.tensors(CALIBRATION))
-        self.prenet = PreNet(framer, code, self.calibration)
+        self.code = PictureCode(bundle, framer, "")
+        self.sensor_files = self.code.sensor_files
         # The edge can judge whether to ask for features only once it has the sensor's doubt.
         self._first = len(framer.short) - 1 if node.policy.must_pause else 0
         self.lengths = framer.lengths[self._first :]
         columns = np.searchsorted(bundle.lengths, self.lengths)
         self._known = bundle.table.with_pilots(0)[:, columns]
         self._blind = np.array(bundle.table.blind)[:, columns]
-        self.repeated = cache(partial(RepeatedCode, bundle, framer))
+
+    @cached_property
+    def weak_code(self) -> PictureCode:
+        """The usual code, unless the model has one for weak links."""
+        bundle = self.model.bundle
+        has_one = WEAK + CODEC in bundle.manifest.checksums
+        return PictureCode(bundle, self.framer, WEAK) if has_one else self.code
 
     def for_node(self, node: Node) -> Scheme:
         timing = timing_of(node, self.model.bundle)
@@ -69,14 +74,14 @@ class Split(LargeEdge):
             if length <= self.framer.short[-1]:
                 return Payload(self.framer.write(length, labels[place], levels[place]))
             estimate_db = np.array([grants[place].snr_estimate_db], np.float32)
-            (maps,) = self.model.codec(camera.workload.pixels(images[place])[None], estimate_db)
+            (maps,) = self.code.encoder(camera.workload.pixels(images[place])[None], estimate_db)
             frame = self.framer.write(length, labels[place], levels[place], maps[0])
             return Payload(frame, extra_macs=self.model.bundle.manifest.codec_macs)
 
         def take(lengths: Sequence[int]) -> list[Payload]:
             return [payload(place, length) for place, length in enumerate(lengths)]
 
-        return Menu(self.prenet(chances.max(1))[..., self._first :], take)
+        return Menu(self.code.prenet(chances.max(1))[..., self._first :], take)
 
     def receive(self, arrivals: Arrivals) -> list[Verdict]:
         told = arrivals.lengths * [frame[0].delimited for frame in arrivals.frames]
@@ -92,7 +97,7 @@ class Split(LargeEdge):
         untold = [frame[0].node for frame in arrivals.frames if not frame[0].delimited]
         weigh = partial(self.habits.weigh, untold)
         reception = receive(self.framer, self.networks, received, told, rounds, weigh)
-        chances = reception.chances(self.networks, self.calibration)
+        chances = reception.chances(self.networks, self.code.calibration)
         pictures = dict(zip(reception.rows.tolist(), reception.pictures, strict=True))
         macs = self.operations("decoder") + self.operations("edge")
         _, lengths, snrs = reception.reading

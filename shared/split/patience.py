@@ -15,12 +15,7 @@ from shared.split.calibration import (
 )
 from shared.split.pace import PATHS, Pace
 
-# The edge asks again while an attempt can expect to mend this share of an error. So a longer prefix
-# stands for a lower price of airtime, and the sensor sets both by its one choice. On a strong link
-# a longer prefix does more than a repeated one, so the share rises. Chosen on held-out images.
-LEAST_GAIN, AT_SNR_DB = (0.045, 0.08), (0.0, 10.0)
-# The code for weak links is best at a short prefix, so its frames are repeated for less.
-WEAK_LEAST_GAIN = 0.035, LEAST_GAIN[1]
+AT_SNR_DB = 0.0, 10.0
 # How stiff a forecast is across the sensor's doubt, as a count of frames that it takes to bend it.
 STIFFNESS = 6.0
 
@@ -28,12 +23,16 @@ STIFFNESS = 6.0
 class Patience:
     """The edge's rule for stopping, and what the sensor can expect of it.
 
-    The edge's doubt moves by chance as attempts add up, so the forecast replays `courses`.
+    It asks again while an attempt can expect to mend the `least` share of an error, which is given
+    at each of `AT_SNR_DB`. So a longer prefix stands for a lower price of airtime, and the sensor
+    sets both by its one choice. The edge's doubt moves by chance as attempts add up, so the
+    forecast replays `courses`.
     """
 
-    def __init__(self, prenet: PreNet, fitted: Calibration, courses: Courses, weak: bool) -> None:
-        self._least = WEAK_LEAST_GAIN if weak else LEAST_GAIN
-        self._psnr_db, self._courses = fitted.psnr_db, courses
+    def __init__(
+        self, prenet: PreNet, fitted: Calibration, courses: Courses, least: tuple[float, float]
+    ) -> None:
+        self._psnr_db, self._courses, self._least = fitted.psnr_db, courses, least
         usual = prenet(np.array([USUAL_CONFIDENCE]))[0]
         self._errors = 1.001 - usual[:, -fitted.psnr_db.shape[1] :]
         places = doubt_hats(courses.confidence.astype(float))

@@ -17,7 +17,7 @@ from shared.networks.split import to_unit
 from shared.progress import steps
 from shared.signals import Floats
 from shared.split import payloads
-from shared.split.calibration import RIVAL, softmax
+from shared.split.calibration import RIVAL
 from shared.split.payloads import FEATURES, PICTURE, Format, Shelf, payload_sizes
 from training.corpus import Indices
 from training.export import count_macs, export_graph
@@ -25,7 +25,7 @@ from training.recipes.split.byte_code import ByteCodec, train_byte_code
 from training.recipes.split.calibrate import draw_images, fit_route
 from training.recipes.split.fitting import Stage
 from training.recipes.split.packing import OnPixels, serialise_halved
-from training.recipes.split.trial import CHUNK
+from training.recipes.split.trial import CHUNK, odds_by
 
 WARM, COLD = Stage(20, 3000, 32, 2e-3, 0.02), Stage(200, 7500, 32, 5e-3, 0.02)
 # Frames for calibrating each kind of payload: so many for each held-out image, up to a limit.
@@ -80,18 +80,15 @@ class ByteStage:
             "byte_decoder": count_macs(codec.decoder, codec.encoder(to_unit(one)), torch.zeros(1)),
         }
 
-        def odds(name: str) -> Floats:
-            classifier = Graph(files[name], Path())
-            return softmax(np.concatenate([classifier(each[None])[0] for each in pixels]))
-
-        own, encoder = odds(BACKBONE), Graph(files[payloads.ENCODER], Path())
+        own, encoder = odds_by(files[BACKBONE], pixels), Graph(files[payloads.ENCODER], Path())
         form = Format(pixels.shape[2], pixels.shape[3], own.shape[1], coder)
         measure = partial(
             self._measure, form, encoder, edge.with_decoder(codec.decoder.half().float())
         )
         shelves = {kind: measure(kind, own) for kind in (FEATURES, PICTURE)}
-        same = files[RIVAL] == files[BACKBONE]
-        shelves["rival"] = shelves[PICTURE] if same else measure(PICTURE, odds(RIVAL))
+        shelves["rival"] = shelves[PICTURE]
+        if files[RIVAL] != files[BACKBONE]:
+            shelves["rival"] = measure(PICTURE, odds_by(files[RIVAL], pixels))
         files[payloads.MENUS] = save(
             {k: v.copy() for name, shelf in shelves.items() for k, v in shelf.tensors(name).items()}
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from shared.pictures import psnr_db, ssim
 from shared.progress import steps
 from shared.randomness import complex_normal, stream
 from shared.signals import Floats, from_db
-from shared.split.calibration import CALIBRATION, Calibration
+from shared.split.calibration import CALIBRATION, Calibration, softmax
 from shared.split.frames import Framer, level_of
 from shared.split.reception import Reception, receive
 from training.assessment import Assessment
@@ -69,14 +70,17 @@ def one_by_one(encoder: Graph) -> Callable[[Pixels, Floats], Floats]:
     return encode
 
 
+def odds_by(classifier: bytes, pixels: Pixels) -> Floats:
+    """`[images, classes]`, from an exported graph, as a sensor runs it."""
+    graph = Graph(classifier, Path())
+    return softmax(np.concatenate([graph(each[None])[0] for each in pixels]).astype(float))
+
+
 def open_link(workload: Workload) -> Link:
     """The workload's bundle, with the graphs that its sensor runs."""
     bundle, camera = workload.bundle, Camera(workload)
-    framer, encode = (
-        Framer(bundle.manifest.image_size, bundle.label_code),
-        one_by_one(camera.model.codec),
-    )
-    chances = camera.odds(list(range(len(workload))))
+    framer = Framer(bundle.manifest.image_size, bundle.label_code)
+    encode, chances = one_by_one(camera.model.codec), camera.odds(list(range(len(workload))))
     return Link(framer, load_networks(bundle, "cpu"), encode, workload.pixels, chances)
 
 

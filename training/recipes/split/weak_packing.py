@@ -9,7 +9,7 @@ from shared.bundle import BACKBONE, CODEC, DECODER
 from shared.images import Pixels
 from shared.inference import Graph
 from shared.networks.edge import EdgeNetworks
-from shared.split.calibration import CALIBRATION, COURSES, WEAK, Calibration, softmax
+from shared.split.calibration import CALIBRATION, COURSES, WEAK, Calibration
 from shared.split.frames import Framer
 from training.calibrate import label_code_for
 from training.corpus import Indices
@@ -17,7 +17,7 @@ from training.recipes.split.calibrate import calibrate_features
 from training.recipes.split.codec import Codec
 from training.recipes.split.courses import follow
 from training.recipes.split.packing import calibration_frames, export_encoder, serialise_halved
-from training.recipes.split.trial import Link, one_by_one
+from training.recipes.split.trial import Link, odds_by, one_by_one
 
 
 def weak_files(
@@ -30,8 +30,7 @@ def weak_files(
     seed: int,
 ) -> dict[str, bytes]:
     """What `codec` adds to a bundle's `files`, by the held-out `pixels` and their `labels`."""
-    encoder, sensor = export_encoder(codec, pixels), Graph(files[BACKBONE], Path())
-    chances = softmax(np.concatenate([sensor(each[None])[0] for each in pixels]).astype(float))
+    encoder, chances = export_encoder(codec, pixels), odds_by(files[BACKBONE], pixels)
     code, frames = label_code_for(chances.shape[1], len(labels)), calibration_frames(labels, effort)
     networks, encode = edge.with_decoder(codec.decoder.half().float()), Graph(encoder, Path())
     link = Link(
