@@ -17,6 +17,7 @@ import psutil
 
 from shared.config.scenario_file import load_scenario
 from ssac.launch.launcher import sensor_processes
+from tests.held_clock import hold_clock
 from tests.helpers import finish, one_node, start, summary_of, wait_until, write_yaml
 
 TARGETS = ("sensor_node", "channel", "edge_receiver", "launcher")
@@ -66,7 +67,8 @@ def read_records(out):
 def inflict(folder, target, harm, seed, early=False, scenario=SCENARIO):
     """Returns the launcher's result, the rows and the summary. `early` strikes during start-up."""
     rng, out = random.Random(seed), folder / "out"
-    process = start("scenarios.run", write_yaml(folder / "s.yaml", scenario), "--out", out)
+    held, go_on = hold_clock(folder)
+    process = start("scenarios.run", write_yaml(folder / "s.yaml", scenario), "--out", out, *held)
     launcher, family = psutil.Process(process.pid), []
     try:
         processes = 2 + sensor_processes(load_scenario(scenario))
@@ -86,6 +88,8 @@ def inflict(folder, target, harm, seed, early=False, scenario=SCENARIO):
             victim.rlimit(resource.RLIMIT_FSIZE, ((out / "frames.csv").stat().st_size + 4000,) * 2)
         else:
             victim.suspend()
+        go_on()
+        if harm in ("pause", "stall"):
             time.sleep(0.3 if harm == "pause" else 3.5)
             if alive(victim) and (
                 harm == "pause" or victim is launcher or early or rng.random() < 0.5

@@ -19,6 +19,7 @@ import ssac
 import ssac_home
 from sensor_node.policies import Policy
 from ssac.launch.launcher import child_environment
+from tests.held_clock import hold_clock
 from tests.helpers import (
     command,
     finish,
@@ -35,10 +36,10 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's pr
 
 
 @contextlib.contextmanager
-def job(folder, scenario):
+def job(folder, scenario, *options):
     """A paced run in a process group of its own, as a shell starts it, once it logs a frame."""
     path = write_yaml(folder / "s.yaml", scenario)
-    process = start("scenarios.run", path, "--out", folder / "out", process_group=0)
+    process = start("scenarios.run", path, "--out", folder / "out", *options, process_group=0)
     try:
         assert " sym " in process.stdout.readline()
         yield process, psutil.Process(process.pid).children()
@@ -48,9 +49,11 @@ def job(folder, scenario):
 
 def test_ctrl_z_pauses_every_process_and_the_run_outlasts_its_timeouts(tmp_path):
     scenario = one_node(duration_s=2, node={"fps": 200}, reply_timeout_s=2, heartbeat_timeout_s=2)
-    with job(tmp_path, scenario) as (process, children):
+    held, go_on = hold_clock(tmp_path)
+    with job(tmp_path, scenario, *held) as (process, children):
         # The worst moment: the channel awaits a frame, and a heartbeat's answer.
         next(child for child in children if "sensor_node" in child.cmdline()).suspend()
+        go_on()
         time.sleep(0.4)
         os.killpg(process.pid, signal.SIGTSTP)
         wait_until(lambda: all(child.status() == psutil.STATUS_STOPPED for child in children), 10)
