@@ -40,6 +40,11 @@ class Edge:
             Scorer(scenario, workload, self._receiver.schemes),
             Tally(scenario),
         )
+        remarks = dict.fromkeys(
+            f"{node.group.name} {note}."
+            for node in scenario.expand()
+            if (note := self._receiver.schemes[node.index].run_note)
+        )
         self._details = {
             "model": workload.bundle.manifest.name,
             "device": self._receiver.device,
@@ -50,7 +55,7 @@ class Edge:
                 for node in scenario.expand()
                 if (hardware := node.group.hardware).flash_bytes is not None and not node.member
             },
-            "notes": [*notes, *workload.notes],
+            "notes": [*notes, *workload.notes, *remarks],
         }
         self._outcomes: list[Columns[Outcome]] = []
         pictures = any(scheme.gives_pictures for scheme in self._receiver.schemes.values())

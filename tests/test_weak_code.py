@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 import skimage.data
 import torch
+from PIL import Image
 
+import ssac
 from shared.bundle import DECODER, Bundle
 from shared.config.scenario_file import load_scenario
 from shared.inference import open_model
@@ -48,6 +50,17 @@ def test_a_node_holds_one_encoder_which_suits_its_link(model, snr_db, fading, ch
     nodes = load_scenario(one_node(snr_db, 1, fading, **changes)).expand()
     files = Schemes(nodes, open_model(Bundle(model)), Plugins())[0].sensor_files
     assert [name for name in files if "codec" in name] == [encoder]
+
+
+def test_a_run_says_which_groups_use_it(tmp_path):
+    document = one_node(0, 0.2, FAST_FADES, node={"count": 2}, model="cifar10-split")
+    document["nodes"].append(one_node(10, 1, FAST_FADES)["nodes"][0] | {"name": "near"})
+    for name in Bundle("cifar10-split").classes:
+        (tmp_path / "photos" / name).mkdir(parents=True)
+        Image.new("RGB", (32, 32), tuple(name[:3].encode())).save(tmp_path / f"photos/{name}/0.png")
+    run = ssac.run(document, {"data": str(tmp_path / "photos")}, out=tmp_path / "o", report=False)
+    notes = [note for note in run.summary["notes"] if "weak" in note]
+    assert notes == ["a uses the model's picture code for weak links."]
 
 
 def test_the_edge_rebuilds_each_nodes_pictures_by_that_nodes_code():

@@ -99,6 +99,8 @@ class Scheme(ABC):
     length_bits = 12
     # The bundle's files that the sensor must hold in flash. By default, all that it could need.
     sensor_files: Sequence[str] | None = None
+    # What a run's notes should say of its node, such as a setting that the scenario does not show.
+    run_note = ""
     # Whether its edge runs torch. If no scheme does, the edge is spared the import.
     uses_device = False
     # If not, nodes with the same scheme and kind of policy share an instance, and its batches.

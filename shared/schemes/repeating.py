@@ -14,7 +14,7 @@ from shared.schemes.arrivals import gain_correlation
 from shared.schemes.base import Arrivals, Menu, Payload, Verdict
 from shared.schemes.large_edge import LargeEdge
 from shared.signals import LENGTHS, SNR_GRID_DB, Floats, to_db
-from shared.split.calibration import doubt_hats
+from shared.split.calibration import CALIBRATION, doubt_hats
 from shared.split.combining import combine
 from shared.split.frames import level_of
 from shared.split.pace import Timing, answer_uses
@@ -38,7 +38,10 @@ class Repeating(LargeEdge):
         super().__init__(once.model, node)
         bundle, self._once, self._timing = once.model.bundle, once, timing
         self._code = once.weak_code if timing.weak else once.code
-        self.sensor_files = (*self._code.sensor_files, self._code.courses_file)
+        self.sensor_files = [*self._code.sensor_files, self._code.courses_file]
+        if self._code is not once.code:
+            self.sensor_files.append(CALIBRATION)  # the usual code's, for `table` and the ceilings
+            self.run_note = "uses the model's picture code for weak links"
         self.lengths = [*LENGTHS, *airtime_budgets(bundle.full_length).tolist()]
         clean = bundle.manifest.training["sensor_accuracy"]
         self._labels = attempts.Labels(node, bundle.label_code, timing.label, clean)
