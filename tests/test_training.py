@@ -23,6 +23,7 @@ from training.noise import add_noise
 from training.recipes.compact import Compact
 from training.recipes.paper import Moments, VClub, prefix_mask, transmit
 from training.recode import recode
+from training.work import Work
 
 CPU = torch.device("cpu")
 QUICK = Compact(backbone="small-cnn", epochs=1, codec_steps=2, device="cpu")
@@ -80,6 +81,15 @@ def test_a_corrupt_image_is_named_before_training_starts(photos, tmp_path):
         in command("training.train", "--data", data, "--out", tmp_path / "m", status=2).stderr
     )
     assert not (tmp_path / "m").exists()
+
+
+def test_work_begun_before_an_option_existed_is_not_blamed_on_the_command(tmp_path):
+    begun = {"recipe": "split", "images": "abc"}
+    Work(tmp_path, begun).claim()
+    with pytest.raises(InputError, match="another version"):
+        Work(tmp_path, begun | {"weak_links": False}).claim()
+    with pytest.raises(InputError, match="recipe was split"):
+        Work(tmp_path, begun | {"recipe": "paper", "epochs": 3}).claim()
 
 
 @pytest.mark.parametrize("name", ["work/thesis.tex", "work/settings.json", "accuracy.json"])

@@ -35,6 +35,11 @@ class Work:
             self.folder.mkdir(parents=True, exist_ok=True)
             (self.folder / CLAIM).write_text(json.dumps(self._settings))
         theirs, mine = read_claim(self.folder), self._settings
+        if theirs.get("recipe") == mine.get("recipe") and mine.keys() - theirs.keys():
+            raise InputError(
+                f"{self.folder.parent} holds unfinished training that another version of the "
+                "simulator began. Finish it with that version, or choose another --out."
+            )
         if changed := [
             f"{key} was {theirs.get(key)}" for key in mine if theirs.get(key) != mine[key]
         ]:
