@@ -42,8 +42,7 @@ class Case(NamedTuple):
     """A link, and how it is measured.
 
     `margin_db` is the one that served the rival best on held-out images. On a `weak` link features
-    also go as bytes, for which no margin did better than 0 by more than chance. Without `past`,
-    features skip the target past the last level, which takes as long as all their others.
+    also go as bytes, for which no margin did better than 0 by more than chance.
     """
 
     link: dict[str, Any]
@@ -51,15 +50,14 @@ class Case(NamedTuple):
     weak: bool = False
     seeds: int = 1
     more_targets: tuple[float, ...] = ()
-    past: bool = True
 
 
 MAIN = "AWGN, 10 dB"
 CASES = {
     MAIN: Case(awgn(10), more_targets=(0.926,)),
-    "AWGN, 0 dB": Case(awgn(0), margin_db=-0.5, weak=True),
-    "Rayleigh, 10 dB": Case(rayleigh(10, STALE)),
-    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), weak=True, seeds=4, past=False),
+    "AWGN, 0 dB": Case(awgn(0), margin_db=-0.5, weak=True, seeds=2, more_targets=(0.918,)),
+    "Rayleigh, 10 dB": Case(rayleigh(10, STALE), seeds=2),
+    "Rayleigh, 0 dB": Case(rayleigh(0, STALE), weak=True, seeds=4),
 }
 
 
@@ -86,7 +84,7 @@ def contenders(
     aims += [round(level - BELOW, 3) for level in accuracies] + [round(accuracies[-1] + PAST, 3)]
     aims = sorted([*aims, *case.more_targets])
     for method, scheme, targets in (
-        (FEATURES, "semantic", aims if case.past else aims[:-1]),
+        (FEATURES, "semantic", aims),
         (RIVAL, {"kind": "label_or_webp", "margin_db": case.margin_db}, aims),
         (LABEL, "label", [0.85, 0.95]),
         (BYTES, "label_or_bytes", aims * case.weak),
