@@ -40,20 +40,19 @@ class Edge:
             Scorer(scenario, workload, self._receiver.schemes),
             Tally(scenario),
         )
-        remarks = dict.fromkeys(
-            f"{node.group.name} {note}."
+        groups = [
+            (node.group, self._receiver.schemes[node.index])
             for node in scenario.expand()
-            if (note := self._receiver.schemes[node.index].run_note)
-        )
+            if not node.member
+        ]
+        remarks = [f"{group.name} {its.run_note}." for group, its in groups if its.run_note]
         self._details = {
             "model": workload.bundle.manifest.name,
             "device": self._receiver.device,
             "memory": {
-                node.group.name: describe_memory(
-                    workload.bundle, self._receiver.schemes[node.index].sensor_files, hardware
-                )
-                for node in scenario.expand()
-                if (hardware := node.group.hardware).flash_bytes is not None and not node.member
+                group.name: describe_memory(workload.bundle, its.sensor_files, group.hardware)
+                for group, its in groups
+                if group.hardware.flash_bytes is not None
             },
             "notes": [*notes, *workload.notes, *remarks],
         }
